@@ -10,7 +10,7 @@ use std::ffi::{OsString, c_char, c_int};
 #[unsafe(no_mangle)]
 extern "C" fn main(_: c_int, _: *const *const c_char) -> c_int {
     let args: Vec<OsString> = std::env::args_os().skip(1).collect();
-    let status = match ceiling::guard::Entry::of_this_process() {
+    let status = match ceiling::doors::Entry::of_this_process() {
         Some(entry) => entry.enter(&args),
         None => ceiling::cli::main(args),
     };

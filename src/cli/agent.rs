@@ -3,8 +3,8 @@
 use super::output::{BOLD, Cell, DIM, PLAIN, YELLOW, cell, table, when};
 use super::{Output, agent_path, people};
 use crate::client::Method;
+use crate::doors::Gated;
 use crate::error::Result;
-use crate::guard::Gated;
 use crate::policy::RuleTarget;
 use crate::wire::{AgentSummary, AgentWithKey, MAX_PAGE, Named, SetOwner};
 

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::output::{paint, status_style};
 use super::{Output, action_path, people};
-use crate::guard::Gated;
+use crate::doors::Gated;
 use crate::text::{one_line, timestamp};
 use crate::wire::{Approve, ProposedAction};
 

@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 
 use super::output::{BOLD, DIM, PLAIN, cell, paint, table, verdict};
 use super::{As, Output};
+use crate::doors::{Gated, Guard, Scene, gate, line};
 use crate::error::{Code, Context, Result};
-use crate::guard::{Gated, Guard, Scene, gate, line};
 use crate::policy::{ActionType, Decision, Effect};
 use crate::text::{quoted, shorten};
 

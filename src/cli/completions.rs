@@ -4,7 +4,7 @@ use clap::CommandFactory;
 use clap_complete::Shell;
 
 use super::{Cli, Output};
-use crate::guard::Gated;
+use crate::doors::Gated;
 
 /// Print the script that completes ceiling's commands in a shell
 #[derive(clap::Args)]

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::Output;
 use super::output::print_json;
+use crate::doors::{Gated, Guard, Scene, line};
 use crate::error::{Code, Context, Result};
-use crate::guard::{Gated, Guard, Scene, line};
 use crate::policy::{
     ActionType, Agent, Decision, Effect, Elevation, Mode, Permissions, RuleTarget, Time, Verdict, decide,
 };

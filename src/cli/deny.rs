@@ -1,7 +1,7 @@
 //! `ceiling deny`
 
 use super::Output;
-use crate::guard::Gated;
+use crate::doors::Gated;
 use crate::wire::Deny;
 
 /// Deny actions, or take back approvals that are not yet spent

@@ -2,8 +2,8 @@
 
 use super::Output;
 use super::output::{BOLD, GREEN, PLAIN, RED, YELLOW, cell, table};
-use crate::guard::Gated;
-use crate::guard::doctor::{self, Health, Report, Setup};
+use crate::doors::Gated;
+use crate::setup::doctor::{self, Health, Report, Setup};
 
 /// Prove that the guard is live in this shell and this worktree
 #[derive(clap::Args)]

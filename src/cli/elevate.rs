@@ -1,7 +1,7 @@
 //! `ceiling elevate`
 
 use super::{Output, agent_path, people};
-use crate::guard::Gated;
+use crate::doors::Gated;
 use crate::policy::Mode;
 use crate::text::Span;
 use crate::wire::Elevate;

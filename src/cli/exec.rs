@@ -5,10 +5,10 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use super::{As, Output};
+use crate::doors::line::{self, Script};
+use crate::doors::{Gated, Guard};
 use crate::error::Context;
-use crate::guard::line::{self, Script};
-use crate::guard::process::{code_of, end_like};
-use crate::guard::{Gated, Guard};
+use crate::process::{code_of, end_like};
 use crate::text::Span;
 use crate::wire::Stop;
 

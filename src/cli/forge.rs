@@ -6,8 +6,9 @@ use super::output::{BOLD, DIM, PLAIN, cell, table};
 use super::{Output, people};
 use crate::client::segment;
 use crate::config::read_secret;
-use crate::guard::Gated;
-use crate::wire::{Forge, ForgeKind, NewForge};
+use crate::doors::Gated;
+use crate::policy::ForgeKind;
+use crate::wire::{Forge, NewForge};
 
 /// Give the authority a forge's token, so that agents reach the forge only through the gateway
 #[derive(clap::Args)]

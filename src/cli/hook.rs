@@ -6,9 +6,9 @@ use std::path::PathBuf;
 use serde_json::json;
 
 use super::{As, Output};
+use crate::doors::harness::Harness;
+use crate::doors::{Gated, Guard, pre_push};
 use crate::error::Code;
-use crate::guard::harness::Harness;
-use crate::guard::{Gated, Guard, pre_push};
 
 /// Act as a hook
 #[derive(clap::Args)]

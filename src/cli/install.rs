@@ -7,7 +7,8 @@ use serde_json::json;
 use super::Output;
 use crate::client::Address;
 use crate::config::Home;
-use crate::guard::{Gated, setup};
+use crate::doors::Gated;
+use crate::setup;
 
 /// Install a lasting guard, as in a container image
 #[derive(clap::Args)]

@@ -5,8 +5,8 @@ use std::io::Write;
 use super::output::{BOLD, Cell, DIM, GREEN, PLAIN, RED, cell, print, table, when};
 use super::{Output, people};
 use crate::client::Client;
+use crate::doors::Gated;
 use crate::error::{Context, Result};
-use crate::guard::Gated;
 use crate::text::shorten;
 use crate::wire::{AuditQuery, AuditRow, Event, MAX_PAGE};
 

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use clap::CommandFactory;
 
 use super::{Cli, Output};
+use crate::doors::Gated;
 use crate::error::Context;
-use crate::guard::Gated;
 
 /// Write a manual page for each command
 #[derive(clap::Args)]

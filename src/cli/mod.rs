@@ -43,9 +43,10 @@ use output::Output;
 
 use crate::client::{self, Client};
 use crate::config::Home;
+use crate::doors::{DEFAULT_AGENT, Gated};
 use crate::error::{Code, Result};
-use crate::guard::process::end_like;
-use crate::guard::{DEFAULT_AGENT, Gated, setup};
+use crate::process::end_like;
+use crate::setup;
 use crate::wire::Stop;
 
 /// Lets a coding agent work freely, and stops it at the acts that reach the world.
@@ -115,7 +116,7 @@ commands! {
 /// Returns the exit status.
 pub fn main(args: Vec<OsString>) -> u8 {
     if let Some(exec) = exec::Args::usual(&args) {
-        return exec.run(Output { json: false }).unwrap_or_else(crate::guard::tell);
+        return exec.run(Output { json: false }).unwrap_or_else(crate::doors::tell);
     }
     if let Some(status) = hook::for_a_harness(&args) {
         return status;
@@ -139,7 +140,7 @@ pub fn main(args: Vec<OsString>) -> u8 {
             output::print_json(error);
             stop.exit_status()
         }
-        _ => crate::guard::tell(stop),
+        _ => crate::doors::tell(stop),
     })
 }
 
@@ -184,8 +185,8 @@ struct As {
 }
 
 impl As {
-    fn guard(&self) -> Result<crate::guard::Guard> {
-        crate::guard::Guard::current(self.agent.as_deref())
+    fn guard(&self) -> Result<crate::doors::Guard> {
+        crate::doors::Guard::current(self.agent.as_deref())
     }
 
     /// For a command that needs the shims behind it: runs `args` in a new guard.

@@ -3,7 +3,7 @@
 use super::output::when;
 use super::{Output, agent_path, people};
 use crate::client::Method;
-use crate::guard::Gated;
+use crate::doors::Gated;
 use crate::policy::Mode;
 use crate::text::timestamp;
 use crate::wire::{AgentSummary, SetMode};

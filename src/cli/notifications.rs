@@ -2,7 +2,7 @@
 
 use super::output::{BOLD, PLAIN, YELLOW, cell, table};
 use super::{Output, people};
-use crate::guard::Gated;
+use crate::doors::Gated;
 use crate::wire::Notification;
 
 /// List requests that wait for you, and elevations that are about to end

@@ -3,8 +3,8 @@
 use super::output::{BOLD, PLAIN, RED, cell, table};
 use super::{Output, people};
 use crate::client::segment;
+use crate::doors::Gated;
 use crate::error::{Context, Result};
-use crate::guard::Gated;
 use crate::secret::Secret;
 use crate::wire::{Format, NewTarget, Target};
 

@@ -7,7 +7,7 @@ use anstyle::{AnsiColor, Style};
 use serde::Serialize;
 use unicode_width::UnicodeWidthStr;
 
-use crate::guard::Gated;
+use crate::doors::Gated;
 use crate::policy::{Time, Verdict};
 use crate::text;
 use crate::wire::Status;

@@ -3,8 +3,8 @@
 use super::output::{BOLD, DIM, PLAIN, YELLOW, cell, paint, table, when};
 use super::{Output, people};
 use crate::client::Client;
+use crate::doors::Gated;
 use crate::error::Result;
-use crate::guard::Gated;
 use crate::text::shorten;
 use crate::wire::{ApprovalsQuery, MAX_PAGE, ProposedAction};
 

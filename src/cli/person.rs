@@ -3,7 +3,7 @@
 use super::output::{BOLD, DIM, cell, table};
 use super::{Output, people};
 use crate::client::segment;
-use crate::guard::Gated;
+use crate::doors::Gated;
 use crate::wire::{Named, Person, PersonWithToken};
 
 /// Add, list and remove the people who may use the HTTP API

@@ -5,10 +5,10 @@ use serde::{Deserialize, Serialize};
 
 use super::check::Checked;
 use super::{As, Output};
+use crate::doors::{Gated, Guard, gate, typed};
 use crate::error::{Code, Context, DENIED, HELD};
-use crate::guard::process::code_of;
-use crate::guard::{Gated, Guard, gate, typed};
 use crate::policy::{ActionType, Verdict};
+use crate::process::code_of;
 use crate::text::{Span, printable};
 use crate::wire::{ProposedAction, Status, Stop};
 

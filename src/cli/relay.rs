@@ -1,9 +1,9 @@
 //! `ceiling relay`
 
 use super::Output;
+use crate::doors::{Gated, Guard};
 use crate::error::Code;
-use crate::guard::route::lasting;
-use crate::guard::{Gated, Guard};
+use crate::setup::lasting;
 
 /// Start this user's relay to the gateway, and print the shell lines that route to it
 #[derive(clap::Args)]

@@ -2,7 +2,7 @@
 
 use super::{As, Output};
 use crate::client::segment;
-use crate::guard::Gated;
+use crate::doors::Gated;
 use crate::text::{redact, shorten};
 use crate::wire::Outcome;
 

@@ -1,8 +1,8 @@
 //! `ceiling request-elevation`
 
 use super::Output;
+use crate::doors::{Gated, Guard};
 use crate::error::{Code, Error};
-use crate::guard::{Gated, Guard};
 use crate::policy::Mode;
 use crate::wire::{ProposedAction, RequestElevation};
 

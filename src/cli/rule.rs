@@ -2,7 +2,7 @@
 
 use super::{Output, agent_path, people};
 use crate::client::Method;
-use crate::guard::Gated;
+use crate::doors::Gated;
 use crate::policy::{ActionType, RuleTarget, Tier, Verdict};
 use crate::wire::{AgentSummary, SetRule};
 

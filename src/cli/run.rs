@@ -6,9 +6,10 @@ use std::path::PathBuf;
 use super::Output;
 use crate::client::Address;
 use crate::config::{Home, read_secret};
+use crate::doors::{DEFAULT_AGENT, Gated};
 use crate::error::{Code, Result};
-use crate::guard::process::end_like;
-use crate::guard::{DEFAULT_AGENT, Gated, setup};
+use crate::process::end_like;
+use crate::setup;
 
 /// Run a command, usually an agent, in a guard
 #[derive(clap::Args)]

@@ -6,8 +6,8 @@ use super::Output;
 use crate::authority::{self, Listen, Options};
 use crate::client;
 use crate::config::Home;
+use crate::doors::Gated;
 use crate::error::Code;
-use crate::guard::Gated;
 
 /// Run the authority in the foreground
 #[derive(clap::Args)]

@@ -4,7 +4,7 @@ use super::output::{
     BOLD, CYAN, Cell, DIM, GREEN, PLAIN, RED, YELLOW, cell, paint, status_style, table, when,
 };
 use super::{Output, action_path, people};
-use crate::guard::Gated;
+use crate::doors::Gated;
 use crate::policy::{Effect, fact};
 use crate::text::{self, count};
 use crate::wire::{ActionDetail, Commit, Evidence, ProposedAction, Status};

@@ -1,7 +1,7 @@
 //! `ceiling status`
 
 use super::{As, Output};
-use crate::guard::Gated;
+use crate::doors::Gated;
 use crate::text::timestamp;
 use crate::wire::Standing;
 

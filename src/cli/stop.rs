@@ -3,7 +3,7 @@
 use super::Output;
 use crate::client;
 use crate::config::Home;
-use crate::guard::Gated;
+use crate::doors::Gated;
 
 /// Stop the authority; no effect runs until one is started again
 #[derive(clap::Args)]

@@ -1,7 +1,7 @@
 //! `ceiling ui`
 
 use super::{Output, people};
-use crate::guard::Gated;
+use crate::doors::Gated;
 use crate::wire::SignInLink;
 
 /// Print a link that signs you in to the web inbox, once

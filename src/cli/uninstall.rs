@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use serde_json::json;
 
 use super::Output;
-use crate::guard::{Gated, setup};
+use crate::doors::Gated;
+use crate::setup;
 
 /// Remove an installed guard, and put back the hooks that it found
 #[derive(clap::Args)]

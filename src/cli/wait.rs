@@ -3,8 +3,8 @@
 use std::time::Instant;
 
 use super::{Output, action_path, people};
+use crate::doors::{Gated, Guard, gate};
 use crate::error::{Code, DENIED, HELD};
-use crate::guard::{Gated, Guard, gate};
 use crate::text::{HIDDEN, Span};
 use crate::wire::{ProposedAction, Status, Stop};
 

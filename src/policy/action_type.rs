@@ -39,6 +39,7 @@ pub enum ActionType {
     RaiseMaxParallel,
     InstructionPatch,
     ContainerRemove,
+    SecretRead,
     ForgeAdmin,
     GitMerge,
     Deploy,
@@ -76,6 +77,7 @@ impl ActionType {
             | Self::Deploy
             | Self::Sudo
             | Self::ContainerRemove
+            | Self::SecretRead
             | Self::ForgeAdmin
             | Self::InstructionPatch
             | Self::Parallelize
@@ -99,6 +101,7 @@ impl ActionType {
             Self::RaiseMaxParallel => "raising the limit on parallel work",
             Self::InstructionPatch => "a change to an agent's instructions",
             Self::ContainerRemove => "removing a container",
+            Self::SecretRead => "reading a secret",
             Self::ForgeAdmin => "administering the forge",
             Self::GitMerge => "a merge",
             Self::Deploy => "a deploy",

@@ -82,7 +82,7 @@ impl Claim {
 
     /// The key that `approve --with-pr` grants: any one PR from this branch at this commit.
     pub fn pull_request_key(url: &str, branch: &str, head: &str) -> String {
-        digest(["pull request", &super::repository_of(url), branch, head])
+        digest(["pull request", &super::RepoId::of_url(url).to_string(), branch, head])
     }
 }
 

@@ -6,10 +6,12 @@ mod agent;
 mod claim;
 mod decide;
 mod elevation;
+mod forge_kind;
 mod mode;
 mod permissions;
 mod push;
 mod reason;
+mod repo_id;
 mod triggers;
 
 pub use action::{Action, Effect, PullRequest, fact};
@@ -18,10 +20,12 @@ pub use agent::{Agent, RuleTarget, Rules};
 pub use claim::{Claim, Claims};
 pub use decide::{Decision, decide};
 pub use elevation::{Elevated, Elevation, MAX_MINUTES, MIN_MINUTES, NOTICE_MINUTES, check_elevation};
+pub use forge_kind::ForgeKind;
 pub use mode::{Mode, Verdict};
 pub use permissions::{Pattern, Permissions};
-pub use push::{Change, Policy, Push, PushRequest, RefUpdate, repository_of};
+pub use push::{Change, Policy, Push, PushRequest, RefUpdate};
 pub use reason::{AUTOMATIC_MODE, ReasonCode};
+pub use repo_id::RepoId;
 pub use triggers::{Trigger, Triggers};
 
 pub type Time = chrono::DateTime<chrono::Utc>;

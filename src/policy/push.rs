@@ -171,13 +171,3 @@ impl Push {
         sweeps.into_iter().chain(doubt).chain(by_ref).max_by_key(|&(code, _)| code)
     }
 }
-
-/// A repository's host and path, the same whichever protocol or spelling its URL uses.
-pub fn repository_of(url: &str) -> String {
-    let (host, path) = match url.split_once("://") {
-        Some((_, rest)) => rest.split_once('/').unwrap_or((rest, "")),
-        None => url.split_once(':').unwrap_or(("", url)),
-    };
-    let host = host.rsplit('@').next().and_then(|host| host.split(':').next()).unwrap_or_default();
-    format!("{host}/{}", path.trim_matches('/').trim_end_matches(".git")).to_lowercase()
-}

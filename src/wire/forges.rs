@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::policy::{ForgeKind, RepoId};
 use crate::secret::Secret;
 
 /// A request for `https://HOST/PATH` goes to `GATEWAY/HOST/PATH` on the agents' routes, with the agent's key.
@@ -11,17 +12,6 @@ pub const GATEWAY: &str = "/api/agent/gateway";
 pub const BASE_HEADER: &str = "ceiling-base";
 /// A push to refs under this only shows its commits to the authority. Nothing reaches the forge.
 pub const STAGE: &str = "refs/ceiling/stage/";
-
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, clap::ValueEnum, strum::Display,
-)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
-pub enum ForgeKind {
-    Github,
-    Gitlab,
-    Gitea,
-}
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Forge {
@@ -49,6 +39,24 @@ impl Forge {
     /// With its port, if the URL has one.
     pub fn host(&self) -> &str {
         self.url.split_once("://").map_or(&self.url, |(_, host)| host)
+    }
+
+    /// Without its port.
+    pub fn host_name(&self) -> &str {
+        let with_port = self.host().rsplit_once(':').filter(|(_, port)| port.parse::<u16>().is_ok());
+        with_port.map_or(self.host(), |(name, _)| name)
+    }
+
+    /// The repository that a remote's URL names here. HTTP names a forge by host and port, SSH by its host alone.
+    pub fn repository_at(&self, url: &str) -> Option<RepoId> {
+        let repository = RepoId::of_url(url);
+        let is_here = match url::Url::parse(url) {
+            Ok(web) if matches!(web.scheme(), "http" | "https") => {
+                web.origin().ascii_serialization() == self.url
+            }
+            _ => repository.host() == self.host_name(),
+        };
+        is_here.then_some(repository)
     }
 
     /// Every host that the token is for. GitHub's own service has its API and uploads on hosts of their own.

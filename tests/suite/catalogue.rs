@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 
 use ceiling::classify::catalogue::{self, Tool};
 use ceiling::classify::{Nested, Reading, Surroundings};
-use ceiling::guard::containers::all_created_since;
+use ceiling::doors::containers::all_created_since;
 use ceiling::policy::{ActionType, Triggers};
 
 /// Variables and files, by name.

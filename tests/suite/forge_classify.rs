@@ -1,6 +1,7 @@
 //! The gh and glab classifier, and the facts that are gathered for it, checked against the real tools.
 
 use crate::support::forge;
+use ceiling::policy::ForgeKind;
 
 use std::collections::{BTreeSet, HashMap};
 use std::ffi::OsString;
@@ -8,10 +9,10 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::process::{Command, Output};
 
-use ceiling::classify::forge::api::{self, Body, Forge, Request};
+use ceiling::classify::forge::api::{self, Body, Request};
 use ceiling::classify::forge::{Call, Cli, NestedPush, classify};
 use ceiling::classify::{Nested, Surroundings};
-use ceiling::guard::forge::{Gathered, gather, real_tool_lacks};
+use ceiling::doors::forge::{Gathered, gather, real_tool_lacks};
 use ceiling::policy::{ActionType, Effect, Triggers};
 use ceiling::repo::Git;
 use forge::StandIn;
@@ -304,8 +305,11 @@ fn api_calls_are_classified_by_what_they_send() {
 /// Reads `FORGE METHOD PATH BODY`.
 fn requested(line: &str) -> Vec<Effect> {
     let [forge, method, path, body] = line.splitn(4, ' ').collect::<Vec<_>>()[..] else { panic!("{line}") };
-    let forge =
-        HashMap::from([("github", Forge::GitHub), ("gitlab", Forge::GitLab), ("gitea", Forge::Gitea)])[forge];
+    let forge = HashMap::from([
+        ("github", ForgeKind::GitHub),
+        ("gitlab", ForgeKind::GitLab),
+        ("gitea", ForgeKind::Gitea),
+    ])[forge];
     let (method, path_and_query, body) = (method.into(), path.into(), Body::Bytes(body.into()));
     api::classify(
         forge,
@@ -548,7 +552,7 @@ fn a_command_has_the_effects_of_the_requests_that_it_sends() {
         "glab mr -m view merge 1",
     ] {
         checkout.succeed(line);
-        let forge = if line.starts_with("glab") { Forge::GitLab } else { Forge::GitHub };
+        let forge = if line.starts_with("glab") { ForgeKind::GitLab } else { ForgeKind::GitHub };
         let sent = checkout.forge.take_requests().into_iter().flat_map(|sent| {
             let forge::Received { method, target, headers, body } = sent;
             let request =

@@ -4,8 +4,9 @@ use crate::authority::store::ForgeRow;
 use crate::authority::{Authority, PersonRow};
 use crate::error::{Code, Result};
 use crate::net;
+use crate::policy::ForgeKind;
 use crate::secret::Secret;
-use crate::wire::{Event, Forge, ForgeKind, NewForge};
+use crate::wire::{Event, Forge, NewForge};
 
 impl Authority {
     pub async fn forges(&self) -> Result<Vec<Forge>> {
@@ -32,9 +33,9 @@ impl Authority {
             return Err(Code::Invalid.because("token: expected one token of 8 or more printable characters"));
         }
         let hints = [
-            ("github", ForgeKind::Github),
-            (".ghe.com", ForgeKind::Github),
-            ("gitlab", ForgeKind::Gitlab),
+            ("github", ForgeKind::GitHub),
+            (".ghe.com", ForgeKind::GitHub),
+            ("gitlab", ForgeKind::GitLab),
             ("gitea", ForgeKind::Gitea),
             ("codeberg", ForgeKind::Gitea),
         ];

@@ -4,11 +4,11 @@ use sqlx::Row;
 
 use super::Tx;
 use crate::error::Result;
-use crate::policy::{Change, Push, RefUpdate, repository_of};
+use crate::policy::{Change, Push, RefUpdate, RepoId};
 use crate::wire::AgentId;
 
 /// Ownership is by exact URL: two spellings that are wrongly taken for one place would release a rewrite.
-/// Auto-merge is by [`repository_of`]: two spellings wrongly taken for two places would release a commit.
+/// Auto-merge is by [`RepoId`]: two spellings wrongly taken for two places would release a commit.
 impl Tx {
     /// Fills in what only the authority knows of each ref.
     pub async fn recall(&mut self, agent: &AgentId, push: &mut Push) -> Result<()> {
@@ -19,7 +19,7 @@ impl Tx {
                         (SELECT COUNT(*) FROM auto_merges WHERE repository = $2 AND name = $3 AND head <> $6) AS armed",
             )
             .bind(&push.url)
-            .bind(repository_of(&push.url))
+            .bind(RepoId::of_url(&push.url).to_string())
             .bind(&update.name)
             .bind(&agent.0)
             .bind(update.old.as_deref().unwrap_or_default())
@@ -37,7 +37,7 @@ impl Tx {
         let sql = match update.change {
             Change::Create => {
                 let disarm = sqlx::query("DELETE FROM auto_merges WHERE repository = $1 AND name = $2");
-                disarm.bind(repository_of(url)).bind(&update.name).execute(self.db()).await?;
+                disarm.bind(RepoId::of_url(url).to_string()).bind(&update.name).execute(self.db()).await?;
                 "INSERT INTO branches (repository, name, agent, tip, prior) VALUES ($1, $2, $3, $4, $5)
                  ON CONFLICT (repository, name) DO UPDATE SET agent = $3, tip = $4, prior = $5"
             }
@@ -68,7 +68,7 @@ impl Tx {
             "INSERT INTO auto_merges (repository, name, head) VALUES ($1, $2, $3)
              ON CONFLICT (repository, name) DO UPDATE SET head = $3",
         )
-        .bind(repository_of(url))
+        .bind(RepoId::of_url(url).to_string())
         .bind(name)
         .bind(head)
         .execute(self.db())

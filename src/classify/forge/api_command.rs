@@ -1,14 +1,15 @@
 //! `gh api` and `glab api`: turns their flags into the request that they would send.
 
-use super::api::{self, Body, Forge, Path, Request};
+use super::api::{self, Body, Path, Request};
 use super::flags::Flags;
 use super::{Call, Cli, Endpoint, Pin, Subject};
 use crate::classify::Surroundings;
+use crate::policy::ForgeKind;
 use crate::policy::{ActionType, Change};
 
 pub fn classify(call: &mut Call, flags: &Flags, around: &dyn Surroundings) {
     let Some(target) = flags.operand() else { return };
-    let forge = if call.cli == Cli::Gh { Forge::GitHub } else { Forge::GitLab };
+    let forge = if call.cli == Cli::Gh { ForgeKind::GitHub } else { ForgeKind::GitLab };
     let request = request(call, target, flags, around);
     // Finding the triggers may mean reading a file, and a plain read shouldn't pay for that.
     if api::is_plain_read(&request) {
@@ -60,7 +61,7 @@ fn request(call: &mut Call, target: &str, flags: &Flags, around: &dyn Surroundin
     request
 }
 
-fn find_subject(call: &mut Call, forge: Forge, request: &Request, flags: &Flags) {
+fn find_subject(call: &mut Call, forge: ForgeKind, request: &Request, flags: &Flags) {
     let path = Path::normalise(&request.path_and_query);
     let Some((repository, below)) = path.in_repository(forge) else { return };
     let name = repository.get(1..).unwrap_or_default().join("/");
@@ -82,7 +83,7 @@ fn find_subject(call: &mut Call, forge: Forge, request: &Request, flags: &Flags)
         ["pulls" | "merge_requests"] => {
             field("head").or(field("source_branch")).map_or(Subject::None, |head| Subject::New(Some(head)))
         }
-        ["issues", ..] if forge == Forge::GitLab => Subject::None,
+        ["issues", ..] if forge == ForgeKind::GitLab => Subject::None,
         ["pulls" | "merge_requests" | "issues", number, ..] | ["merge_trains", "merge_requests", number]
             if number.parse::<u64>().is_ok() =>
         {

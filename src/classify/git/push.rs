@@ -1,7 +1,7 @@
 //! The arguments of `git push` and `git send-pack`, and the pull requests and merges that a push can start.
 
 use super::options::{Options, Spec};
-use crate::policy::{ActionType, Change, Effect, Push, PushRequest, RefUpdate, repository_of};
+use crate::policy::{ActionType, Change, Effect, Push, PushRequest, RefUpdate, RepoId, Triggers};
 use crate::text;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -109,7 +109,7 @@ fn triggered_by(push: &Push) -> Vec<Effect> {
 }
 
 /// The effects of pushes whose refs are known.
-pub fn effects_of(pushes: &[Push], words: &[String]) -> Vec<Effect> {
+pub fn effects_of(pushes: &[Push], words: &[String], _triggers: &Triggers) -> Vec<Effect> {
     let each = pushes.iter().flat_map(|push| {
         [Effect::pushing(push.clone(), summary_of(push))].into_iter().chain(triggered_by(push))
     });
@@ -117,7 +117,8 @@ pub fn effects_of(pushes: &[Push], words: &[String]) -> Vec<Effect> {
 }
 
 pub fn summary_of(push: &Push) -> String {
-    let place = if push.url.starts_with('/') { push.url.clone() } else { repository_of(&push.url) };
+    let place =
+        if push.url.starts_with('/') { push.url.clone() } else { RepoId::of_url(&push.url).to_string() };
     let phrase = |update: &RefUpdate| {
         let name = if update.name.starts_with("refs/tags/") {
             format!("the tag {}", update.short_name())

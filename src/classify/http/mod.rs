@@ -8,8 +8,9 @@ pub use curl::curl;
 pub use httpie::httpie;
 pub use wget::wget;
 
-use super::forge::api::{self, Forge, Path, Request};
+use super::forge::api::{self, Path, Request};
 use super::{Reading, Surroundings};
+use crate::policy::ForgeKind;
 
 /// Variables that CI systems set to an API's address.
 const API_VARIABLES: [(&str, &str); 6] = [
@@ -23,7 +24,7 @@ const API_VARIABLES: [(&str, &str); 6] = [
 
 /// A URL in a forge's API.
 struct Target {
-    forge: Forge,
+    forge: ForgeKind,
     url: String,
 }
 
@@ -40,15 +41,15 @@ impl Target {
         let local = matches!(host, "localhost" | "127.0.0.1" | "0.0.0.0") || host.starts_with('[');
         let github = host.ends_with(".github.com") || host.ends_with(".ghe.com");
         let forge = match (prefix, first.as_str()) {
-            _ if github && (host.starts_with("api.") || host.starts_with("uploads.")) => Forge::GitHub,
-            ("api/v4/" | "api/", _) if named(&["gitlab"]) => Forge::GitLab,
-            ("api/v1/", _) if named(&["gitea", "forgejo", "codeberg"]) => Forge::Gitea,
-            ("api/v3/" | "api/uploads/" | "api/", _) if named(&["github", "ghe."]) => Forge::GitHub,
-            ("api/v3/" | "api/uploads/", "repos" | "repositories" | "orgs" | "gists") => Forge::GitHub,
-            ("api/v4/", "projects" | "groups") => Forge::GitLab,
-            ("api/v1/", "repos") => Forge::Gitea,
-            ("api/", _) if !local && host.starts_with("git") => Forge::GitLab,
-            ("", "repos") if host.starts_with('$') => Forge::GitHub,
+            _ if github && (host.starts_with("api.") || host.starts_with("uploads.")) => ForgeKind::GitHub,
+            ("api/v4/" | "api/", _) if named(&["gitlab"]) => ForgeKind::GitLab,
+            ("api/v1/", _) if named(&["gitea", "forgejo", "codeberg"]) => ForgeKind::Gitea,
+            ("api/v3/" | "api/uploads/" | "api/", _) if named(&["github", "ghe."]) => ForgeKind::GitHub,
+            ("api/v3/" | "api/uploads/", "repos" | "repositories" | "orgs" | "gists") => ForgeKind::GitHub,
+            ("api/v4/", "projects" | "groups") => ForgeKind::GitLab,
+            ("api/v1/", "repos") => ForgeKind::Gitea,
+            ("api/", _) if !local && host.starts_with("git") => ForgeKind::GitLab,
+            ("", "repos") if host.starts_with('$') => ForgeKind::GitHub,
             _ => return None,
         };
         Some(Self { forge, url })

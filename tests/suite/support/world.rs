@@ -152,7 +152,7 @@ impl World {
         command.args(["-k5", "120", program]).args(args);
         let output = command.stdin(input).stdout(Stdio::piped()).stderr(Stdio::piped()).output().unwrap();
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-        let code = ceiling::guard::process::code_of(output.status).into();
+        let code = ceiling::process::code_of(output.status).into();
         Ran { code, out: text(&output.stdout), err: text(&output.stderr) }
     }
 

@@ -1,5 +1,6 @@
 //! The facts that an approval of a request binds. They come from the request and from the forge.
 
+use crate::policy::ForgeKind;
 use std::collections::BTreeMap;
 
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
@@ -8,7 +9,7 @@ use serde_json::{Value, json};
 use super::Call;
 use super::place::{Place, text};
 use super::reading::{Reading, refused};
-use crate::classify::forge::api::{Body, Fields, Forge, sends};
+use crate::classify::forge::api::{Body, Fields, sends};
 use crate::error::{Code, Result};
 use crate::policy::{ActionType, Change, Effect, PullRequest, fact};
 use crate::text::quoted;
@@ -19,7 +20,7 @@ const ARMING: [&str; 3] = ["auto_merge", "merge_when_pipeline_succeeds", "merge_
 
 struct Facts<'a> {
     call: &'a Call,
-    forge: Forge,
+    forge: ForgeKind,
     place: &'a Place,
     binds: BTreeMap<String, String>,
 }
@@ -117,7 +118,7 @@ impl Facts<'_> {
         self.bind(sends::ROUTE, Some(route));
         self.bind(sends::BODY, Some(reading.digest()));
         // GitHub and Gitea ignore the query of most writes, so a field in it proves nothing.
-        let is_heeded = self.forge == Forge::GitLab || path.query.is_empty() || reading.is_upload();
+        let is_heeded = self.forge == ForgeKind::GitLab || path.query.is_empty() || reading.is_upload();
         self.bind(sends::FIELDS, words(arguments(reading)).filter(|_| is_heeded));
         self.bind("document", words(&reading.fields).filter(|_| path.is_graphql()));
         // gh names a release and a workflow by their ids.
@@ -141,7 +142,7 @@ impl Facts<'_> {
     }
 
     async fn of_pull_request(&mut self, number: u64, merges: bool) -> Option<PullRequest> {
-        let kind = if self.forge == Forge::GitLab { "merge_requests" } else { "pulls" };
+        let kind = if self.forge == ForgeKind::GitLab { "merge_requests" } else { "pulls" };
         let json = self.look_up(&format!("/{kind}/{number}")).await;
         let branch = text(&json, &["/head/ref", "/source_branch"])?;
         self.bind("pull request", text(&json, &["/html_url", "/web_url"]));
@@ -174,7 +175,7 @@ impl Facts<'_> {
         }
         let branch = sole(fields, &["headRefName", "head", "source_branch"])?;
         self.bind("branch", Some(branch.clone()));
-        let branches = if self.forge == Forge::GitLab { "repository/branches" } else { "branches" };
+        let branches = if self.forge == ForgeKind::GitLab { "repository/branches" } else { "branches" };
         let tip =
             self.look_up(&format!("/{branches}/{}", utf8_percent_encode(&branch, NON_ALPHANUMERIC))).await;
         let head = text(&tip, &["/commit/sha", "/commit/id"])?;
@@ -207,9 +208,9 @@ fn pin(reading: &mut Reading, head: &str) -> Result<bool> {
         _ => return Err(unpinnable()),
     };
     let name = match reading.forge {
-        Forge::GitHub if reading.path.is_graphql() => "expectedHeadOid",
-        Forge::GitHub | Forge::GitLab => "sha",
-        Forge::Gitea => "head_commit_id",
+        ForgeKind::GitHub if reading.path.is_graphql() => "expectedHeadOid",
+        ForgeKind::GitHub | ForgeKind::GitLab => "sha",
+        ForgeKind::Gitea => "head_commit_id",
     };
     if arguments(reading).values(name).any(|given| !head.starts_with(given)) {
         return Err(Code::Conflict.because(format_args!("the pull request's head has moved to {head}")));

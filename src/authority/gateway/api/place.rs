@@ -1,12 +1,13 @@
 //! Which repository a request is about, and whether the gateway serves it.
 
+use crate::policy::ForgeKind;
 use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
 use super::Call;
 use super::reading::{Reading, refused};
-use crate::classify::forge::api::{Forge, Root};
+use crate::classify::forge::api::Root;
 use crate::error::Result;
 
 /// What gh and glab read before they turn to a repository.
@@ -34,20 +35,20 @@ pub fn text(json: &Value, pointers: &[&str]) -> Option<String> {
 }
 
 /// Where the REST API starts.
-fn prefix(call: &Call, forge: Forge) -> &'static str {
+fn prefix(call: &Call, forge: ForgeKind) -> &'static str {
     match forge {
-        Forge::GitHub if call.url.origin().ascii_serialization() != call.forge.public.url => "",
-        Forge::GitHub => "/api/v3",
-        Forge::GitLab => "/api/v4",
-        Forge::Gitea => "/api/v1",
+        ForgeKind::GitHub if call.url.origin().ascii_serialization() != call.forge.public.url => "",
+        ForgeKind::GitHub => "/api/v3",
+        ForgeKind::GitLab => "/api/v4",
+        ForgeKind::Gitea => "/api/v1",
     }
 }
 
 impl Place {
     /// Asks the forge about the repository, or about something `below` it.
-    pub async fn look_up(&self, call: &Call, forge: Forge, below: &str) -> Option<Value> {
+    pub async fn look_up(&self, call: &Call, forge: ForgeKind, below: &str) -> Option<Value> {
         let repository = match (forge, self.repository.as_ref()?) {
-            (Forge::GitLab, name) => format!("projects/{}", name.replace('/', "%2F")),
+            (ForgeKind::GitLab, name) => format!("projects/{}", name.replace('/', "%2F")),
             (_, name) => format!("repos/{name}"),
         };
         call.look_up(&format!("{}/{repository}{below}", prefix(call, forge)), None).await.ok()
@@ -89,7 +90,7 @@ fn only<T: Ord>(mut all: BTreeSet<T>) -> Option<T> {
 /// Each step gives `None` if it can't place the request.
 struct Search<'a> {
     call: &'a Call,
-    forge: Forge,
+    forge: ForgeKind,
     repositories: BTreeSet<String>,
     /// Each with whether it is a pull request's.
     numbers: BTreeSet<(u64, bool)>,
@@ -143,11 +144,11 @@ impl Search<'_> {
 
     async fn in_mutation(&mut self, root: &Root) -> Option<()> {
         let by_name =
-            if self.forge == Forge::GitLab { "projectPath" } else { "branch.repositoryNameWithOwner" };
+            if self.forge == ForgeKind::GitLab { "projectPath" } else { "branch.repositoryNameWithOwner" };
         let named: Vec<String> = root.arguments.values(by_name).map(String::from).collect();
         let is_named = !named.is_empty();
         self.repositories.extend(named);
-        if self.forge == Forge::GitLab {
+        if self.forge == ForgeKind::GitLab {
             let numbers = root.arguments.values("iid").filter_map(|number| number.parse().ok());
             self.numbers.extend(numbers.map(|number| (number, root.name.starts_with("mergeRequest"))));
             return is_named.then_some(());

@@ -1,5 +1,6 @@
 //! Reads a request, and refuses one that a forge could read in another way.
 
+use crate::policy::ForgeKind;
 use std::collections::HashSet;
 use std::fmt;
 
@@ -13,10 +14,10 @@ use sha2::{Digest, Sha256};
 use tokio::io::{AsyncSeekExt, AsyncWriteExt};
 
 use super::Call;
-use crate::classify::forge::api::{self, Fields, Forge, Path, Request, Root, sends};
+use crate::classify::forge::api::{self, Fields, Path, Request, Root, sends};
 use crate::error::{Code, Context, Error, Result};
 use crate::text;
-use crate::wire::{Evidence, ForgeKind, MAX_BODY};
+use crate::wire::{Evidence, MAX_BODY};
 
 /// GitHub's own limit on a release's asset.
 const MAX_UPLOAD: u64 = 2 << 30;
@@ -26,7 +27,7 @@ const REFUSED: [&str; 7] =
     ["sudo", "token", "access_token", "private_token", "job_token", "bearer_token", "_method"];
 
 pub struct Reading {
-    pub forge: Forge,
+    pub forge: ForgeKind,
     pub path: Path,
     pub request: Request,
     pub fields: Fields,
@@ -65,7 +66,7 @@ impl Reading {
                 // Its parts may be parameters, so it is held.
                 request.headers.push(("content-type".into(), said));
                 request.body = api::Body::Bytes(Vec::new());
-            } else if forge != Forge::GitHub {
+            } else if forge != ForgeKind::GitHub {
                 content_type = Some("application/octet-stream");
             }
         } else {
@@ -94,7 +95,7 @@ impl Reading {
                 name.ends_with("projectPath") || name == "query" && value.contains("projectPath")
             })
         {
-            forge = Forge::GitLab;
+            forge = ForgeKind::GitLab;
         }
         let mut reading = Self { forge, path, request, fields, mutations: Vec::new(), upload };
         if reading.path.is_graphql() {
@@ -161,19 +162,19 @@ impl Reading {
 }
 
 /// A forge's web pages take its token too, and no table knows them.
-fn dialect(call: &Call) -> Result<Forge> {
+fn dialect(call: &Call) -> Result<ForgeKind> {
     let public = &call.forge.public;
     let segments: Vec<&str> = call.url.path().split('/').skip(1).take(2).collect();
     match (segments.as_slice(), public.kind) {
-        _ if call.url.origin().ascii_serialization() != public.url => Ok(Forge::GitHub),
-        (["api", "v3" | "uploads" | "graphql"], None | Some(ForgeKind::Github)) => Ok(Forge::GitHub),
-        (["api", "v4" | "graphql"], None | Some(ForgeKind::Gitlab)) => Ok(Forge::GitLab),
-        (["api", "v1"], None | Some(ForgeKind::Gitea)) => Ok(Forge::Gitea),
+        _ if call.url.origin().ascii_serialization() != public.url => Ok(ForgeKind::GitHub),
+        (["api", "v3" | "uploads" | "graphql"], None | Some(ForgeKind::GitHub)) => Ok(ForgeKind::GitHub),
+        (["api", "v4" | "graphql"], None | Some(ForgeKind::GitLab)) => Ok(ForgeKind::GitLab),
+        (["api", "v1"], None | Some(ForgeKind::Gitea)) => Ok(ForgeKind::Gitea),
         _ => Err(refused("a path that is neither git's nor the API's")),
     }
 }
 
-fn is_upload(method: &Method, forge: Forge, path: &Path) -> bool {
+fn is_upload(method: &Method, forge: ForgeKind, path: &Path) -> bool {
     let below = path.in_repository(forge).map(|(_, below)| below).unwrap_or_default();
     let below: Vec<&str> = below.iter().map(String::as_str).collect();
     matches!(

@@ -29,7 +29,11 @@ impl Delivery<'_> {
         if push.updates.is_empty() {
             return Ok(Report::default());
         }
-        let effects = effects_of(std::slice::from_ref(&push), &["git".into(), "push".into()]);
+        let effects = effects_of(
+            std::slice::from_ref(&push),
+            &["git".into(), "push".into()],
+            &self.authority.config()?.settings.triggers,
+        );
         let mut action = Action { effects, ..Action::default() };
         let mut asked = self.authority.ask_at_the_gateway(self.agent, action.clone(), None).await?;
         if let Answer::NeedsEvidence { .. } = asked.0 {

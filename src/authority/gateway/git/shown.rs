@@ -11,7 +11,7 @@ use crate::authority::store::ForgeRow;
 use crate::authority::{Authority, PersonRow};
 use crate::classify::git::summary_of;
 use crate::error::{Code, Result};
-use crate::policy::{ActionType, Change, Push, repository_of};
+use crate::policy::{ActionType, Change, Push, RepoId};
 use crate::wire::{Approve, Ask, Evidence, ProposedAction};
 
 /// How an LFS pointer starts, as a diff shows it.
@@ -19,7 +19,7 @@ const LFS_POINTER: &str = "version https://git-lfs.github.com/spec/";
 
 /// Whether a URL may be on one of these forges, by any protocol or port.
 pub fn may_be_on(forges: &[ForgeRow], url: &str) -> bool {
-    let host = |url: &str| repository_of(url).split('/').next().map(String::from);
+    let host = |url: &str| RepoId::of_url(url).to_string().split('/').next().map(String::from);
     forges.iter().any(|forge| host(&forge.public.url) == host(url))
 }
 
@@ -36,7 +36,7 @@ impl Authority {
                 |host| host.eq_ignore_ascii_case(forge.public.host()),
             )
         };
-        let repository = repository_named(repository_of(url).split_once('/')?.1)?;
+        let repository = repository_named(RepoId::of_url(url).to_string().split_once('/')?.1)?;
         Some(
             self.mirrors
                 .of(forges.iter().find(is_it).filter(|forge| forge.public.serves(&repository))?, &repository),

@@ -1,12 +1,13 @@
 //! The effects of a GraphQL request: those of every mutation in it, whichever operation it names.
 
+use crate::policy::ForgeKind;
 use std::collections::HashMap;
 
 use graphql_parser::query::OperationDefinition::{Mutation, Query, Subscription};
 use graphql_parser::query::{Definition, Field, OperationDefinition, Selection, SelectionSet, Value};
 
 use super::fields::join;
-use super::{Body, Fields, Forge, Request, routes};
+use super::{Body, Fields, Request, routes};
 use crate::policy::{ActionType, Effect, Triggers};
 
 /// Bounds the work of looking up variables: their uses, times the values that there are to search.
@@ -15,7 +16,7 @@ const MOST_LOOKUPS: usize = 10_000_000;
 type Fragments<'a, 'text> = HashMap<&'text str, Vec<&'a SelectionSet<'text, &'text str>>>;
 
 pub fn classify(
-    forge: Forge,
+    forge: ForgeKind,
     request: &Request,
     fields: &Fields,
     posts: bool,
@@ -38,7 +39,7 @@ pub fn classify(
     documents.into_iter().flat_map(effects).collect()
 }
 
-fn in_document(forge: Forge, text: &str, request: &Fields, triggers: &Triggers) -> Option<Vec<Effect>> {
+fn in_document(forge: ForgeKind, text: &str, request: &Fields, triggers: &Triggers) -> Option<Vec<Effect>> {
     // Nothing writes without the keyword, so a query needn't parse: it may hold text that a shell will expand.
     let opens_as_query =
         ["{", "query", "fragment", "#"].iter().any(|start| text.trim_start().starts_with(start));
@@ -68,7 +69,7 @@ pub struct Root {
 }
 
 impl Root {
-    pub fn merges(&self, forge: Forge) -> bool {
+    pub fn merges(&self, forge: ForgeKind) -> bool {
         routes::mutation(forge, &self.name).is_some_and(|route| route.action_type == ActionType::GitMerge)
     }
 }

@@ -11,17 +11,10 @@ pub use graphql::{Root, roots};
 pub use path::Path;
 pub(super) use routes::push_to;
 
-use crate::policy::{ActionType, Effect, Tier, Triggers};
+use crate::policy::{ActionType, Effect, ForgeKind, Tier, Triggers};
 use crate::text::shorten;
 
 const METHOD_OVERRIDES: [&str; 3] = ["x-http-method-override", "x-http-method", "x-method-override"];
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Forge {
-    GitHub,
-    GitLab,
-    Gitea,
-}
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Request {
@@ -81,7 +74,7 @@ pub fn is_plain_read(request: &Request) -> bool {
     request.writes(&request.all_fields()).is_empty() && !Path::normalise(&request.path_and_query).is_graphql()
 }
 
-pub fn classify(forge: Forge, request: &Request, triggers: &Triggers) -> Vec<Effect> {
+pub fn classify(forge: ForgeKind, request: &Request, triggers: &Triggers) -> Vec<Effect> {
     let path = Path::normalise(&request.path_and_query);
     let fields = request.all_fields();
     let writes = request.writes(&fields);

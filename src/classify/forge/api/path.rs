@@ -1,8 +1,7 @@
 //! One spelling for each path of an API.
 
+use crate::policy::ForgeKind;
 use percent_encoding::percent_decode_str;
-
-use super::Forge;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Path {
@@ -65,13 +64,13 @@ impl Path {
     }
 
     /// The segments that name a repository, and those that follow.
-    pub fn in_repository(&self, forge: Forge) -> Option<(&[String], &[String])> {
+    pub fn in_repository(&self, forge: ForgeKind) -> Option<(&[String], &[String])> {
         let length = match (forge, self.segments.first()?.to_ascii_lowercase().as_str()) {
-            (Forge::GitHub | Forge::Gitea, "repos") if self.names_repository_in_one_word() => 2,
-            (Forge::GitHub | Forge::Gitea, "repos") => 3,
-            (Forge::GitHub | Forge::Gitea, "repositories") => 2,
-            (Forge::GitLab, "projects") if self.names_project_in_two_placeholders() => 3,
-            (Forge::GitLab, "projects") => 2,
+            (ForgeKind::GitHub | ForgeKind::Gitea, "repos") if self.names_repository_in_one_word() => 2,
+            (ForgeKind::GitHub | ForgeKind::Gitea, "repos") => 3,
+            (ForgeKind::GitHub | ForgeKind::Gitea, "repositories") => 2,
+            (ForgeKind::GitLab, "projects") if self.names_project_in_two_placeholders() => 3,
+            (ForgeKind::GitLab, "projects") => 2,
             _ => return None,
         };
         self.segments.split_at_checked(length)

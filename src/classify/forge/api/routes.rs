@@ -1,7 +1,8 @@
 //! The route tables in `policy/forge`, and the effects of a request that matches a line.
 
-use super::{Fields, Forge, Path};
+use super::{Fields, Path};
 use crate::classify::forge::{bots, table};
+use crate::policy::ForgeKind;
 use crate::policy::{ActionType, Change, Effect, Push, RefUpdate, Triggers};
 
 /// Fields whose text a forge or a bot may obey.
@@ -11,7 +12,7 @@ const BASES: [&str; 5] = ["base", "baseRefName", "target_branch", "targetBranch"
 const STATES: [&str; 2] = ["state", "state_event"];
 
 pub struct Route {
-    forge: Forge,
+    forge: ForgeKind,
     pattern: &'static str,
     pub action_type: ActionType,
     rule: &'static str,
@@ -19,16 +20,16 @@ pub struct Route {
     tail: String,
 }
 
-fn rows(forge: Forge) -> impl Iterator<Item = [&'static str; 4]> {
+fn rows(forge: ForgeKind) -> impl Iterator<Item = [&'static str; 4]> {
     table::lines(match forge {
-        Forge::GitHub => include_str!("../../../../policy/forge/github.txt"),
-        Forge::GitLab => include_str!("../../../../policy/forge/gitlab.txt"),
-        Forge::Gitea => include_str!("../../../../policy/forge/gitea.txt"),
+        ForgeKind::GitHub => include_str!("../../../../policy/forge/github.txt"),
+        ForgeKind::GitLab => include_str!("../../../../policy/forge/gitlab.txt"),
+        ForgeKind::Gitea => include_str!("../../../../policy/forge/gitea.txt"),
     })
     .map(table::columns)
 }
 
-pub fn rest(forge: Forge, method: &str, path: &Path) -> Option<Route> {
+pub fn rest(forge: ForgeKind, method: &str, path: &Path) -> Option<Route> {
     let known = ["POST", "PUT", "PATCH", "DELETE"].contains(&method);
     let takes = |methods: &str| methods.split(',').any(|listed| listed == method || listed == "*" && known);
     rows(forge).filter(|[methods, ..]| takes(methods)).find_map(|[_, pattern, action, rule]| {
@@ -40,7 +41,7 @@ pub fn rest(forge: Forge, method: &str, path: &Path) -> Option<Route> {
     })
 }
 
-pub fn mutation(forge: Forge, name: &str) -> Option<Route> {
+pub fn mutation(forge: ForgeKind, name: &str) -> Option<Route> {
     let [_, pattern, action, rule] = rows(forge)
         .find(|[method, names, ..]| *method == "mutation" && names.split('|').any(|n| n == name))?;
     Some(Route { forge, pattern, action_type: table::action_type(action), rule, tail: String::new() })
@@ -49,7 +50,7 @@ pub fn mutation(forge: Forge, name: &str) -> Option<Route> {
 /// Whether some GitHub route has this segment just after the repository's name.
 pub fn is_part_of_a_repository(segment: &str) -> bool {
     let mut firsts =
-        rows(Forge::GitHub).filter_map(|[_, path, ..]| path.strip_prefix("~/")?.split('/').next());
+        rows(ForgeKind::GitHub).filter_map(|[_, path, ..]| path.strip_prefix("~/")?.split('/').next());
     firsts.any(|choices| is_one_of(choices, segment))
 }
 
@@ -145,8 +146,8 @@ impl Route {
         };
         if source == "**" {
             let tail = match self.forge {
-                Forge::GitLab => self.tail.strip_suffix(".json").unwrap_or(&self.tail),
-                Forge::GitHub | Forge::Gitea => &self.tail,
+                ForgeKind::GitLab => self.tail.strip_suffix(".json").unwrap_or(&self.tail),
+                ForgeKind::GitHub | ForgeKind::Gitea => &self.tail,
             };
             return push_to("", [format!("{prefix}{tail}").as_str()], change).filter(|_| !tail.is_empty());
         }
@@ -156,8 +157,8 @@ impl Route {
             return None;
         }
         let given = |name: &&str| match self.forge {
-            Forge::GitLab => fields.values(name).next().is_some(),
-            Forge::GitHub | Forge::Gitea => fields.sent(name).is_some(),
+            ForgeKind::GitLab => fields.values(name).next().is_some(),
+            ForgeKind::GitHub | ForgeKind::Gitea => fields.sent(name).is_some(),
         };
         // The first name that is given wins; one before it counts too, in case the forge reads it.
         let counted = names.clone().position(|name| given(&name))? + 1;

@@ -6,7 +6,7 @@
 use super::{Path, Request};
 use crate::classify::forge::flags::Flags;
 use crate::classify::forge::{Cli, table, tree};
-use crate::policy::{ActionType, Effect, fact, repository_of};
+use crate::policy::{ActionType, Effect, RepoId, fact};
 use crate::secret::sha256;
 
 /// The facts of a request: its mutations, or its method and its path below the repository.
@@ -95,7 +95,7 @@ impl Pair<'_> {
     fn is_in_the_repository(&self) -> bool {
         let Some(url) = fact_of(self.asked, "repository") else { return false };
         let is_it = |name: &str| match name.contains("://") || name.contains('@') {
-            true => repository_of(name) == repository_of(url),
+            true => RepoId::of_url(name).to_string() == RepoId::of_url(url).to_string(),
             false => {
                 let place = url.split_once("://").map_or(url, |(_, place)| place);
                 let path = place.split_once('/').map_or(place, |(_, path)| path);

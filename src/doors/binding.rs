@@ -1,0 +1,201 @@
+//! What an approval of a command binds: its arguments, its directory and the files that it reads.
+
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::io::Read;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use sha2::{Digest, Sha256};
+
+use super::Scene;
+use super::scene::descriptor_named;
+use crate::classify::Reading;
+use crate::error::{Code, Context, Result};
+use crate::policy::{ActionType, Effect, fact};
+use crate::repo::{Git, Location, resolve_links};
+use crate::text;
+use crate::wire::Evidence;
+
+/// The most files that a named directory may hold.
+const MAX_FILES: usize = 500_000;
+/// Never what a command is about, and often huge.
+const SKIPPED_DIRS: [&str; 2] = [".git", "node_modules"];
+
+/// `argv` starts with the program's name, without a directory, so that every door binds the same thing.
+pub(crate) fn bind(
+    effects: &mut [Effect],
+    argv: &[OsString],
+    reading: &Reading,
+    scene: &Scene,
+) -> Result<()> {
+    let args = text::lossy(argv);
+    let mut arguments = text::quoted(&args);
+    if argv.iter().any(|arg| arg.to_str().is_none()) {
+        arguments += &format!(" [{}]", digest(argv.join(std::ffi::OsStr::new("\0")).as_bytes())?);
+    }
+    let mut facts = vec![
+        (fact::ARGUMENTS.to_owned(), arguments),
+        (fact::DIRECTORY.to_owned(), scene.directory().display().to_string()),
+    ];
+
+    let heaviest = effects.iter().map(|effect| effect.action_type).max().unwrap_or_default();
+    let named = args.iter().skip(1).flat_map(|arg| paths_in(arg)).filter(|&path| path != "-");
+    // A commit's paths are bound as arguments. Reading each would make every commit pay for a rare approval.
+    let named = named.filter(|_| heaviest != ActionType::GitCommit);
+    let inputs = reading.inputs.iter().map(String::as_str).chain(feeds_stdin(reading).then_some("-"));
+    for name in named.chain(inputs).collect::<BTreeSet<_>>() {
+        if let Some(content) = content_of(name, heaviest, scene)? {
+            facts.push((if name == "-" { "standard input".into() } else { format!("file {name}") }, content));
+        }
+    }
+    if heaviest >= ActionType::Deploy && effects.iter().any(|effect| effect.action_type == ActionType::Deploy)
+    {
+        facts.extend(checkout(&scene.git(&[]))?);
+    }
+    for effect in effects {
+        effect.words.clone_from(&reading.words);
+        // An exact push is bound by its refs, whichever command makes it.
+        let exact =
+            effect.push.as_ref().is_some_and(|push| push.updates.iter().any(|update| update.new.is_some()));
+        if !(exact
+            && effect.binds.is_empty()
+            && effect.push.as_ref().is_some_and(|push| !push.url.is_empty()))
+        {
+            effect.binds.extend(facts.iter().cloned());
+        }
+    }
+    Ok(())
+}
+
+/// The ways in which a word can name a file: `a`, `--flag=a`, `-fa`, `key=@a`, `a,b`, `file://a`, `a:/mount`.
+fn paths_in(word: &str) -> impl Iterator<Item = &str> {
+    let after_short_flag =
+        word.strip_prefix('-').and_then(|rest| rest.get(1..)).filter(|_| !word.starts_with("--"));
+    let after_scheme = word.split_once("file://").or(word.split_once("fileb://")).map(|(_, path)| path);
+    let parts = word.split(['=', '@', ',', ':', '#']).take(64);
+    let candidates = [word].into_iter().chain(after_short_flag).chain(after_scheme).chain(parts);
+    candidates.filter(|path| (1..4096).contains(&path.len()) && !path.contains('\n'))
+}
+
+/// `… | sudo tee FILE` and `… | sudo sh` do whatever comes down the pipe.
+fn feeds_stdin(reading: &Reading) -> bool {
+    reading.runs.iter().any(|nested| match nested {
+        crate::classify::Nested::Argv(argv) => {
+            match argv.first().and_then(|program| program.rsplit('/').next()) {
+                Some("tee") => true,
+                Some("sh" | "bash" | "dash" | "zsh" | "python3") => {
+                    argv.iter().skip(1).all(|arg| arg.starts_with('-'))
+                }
+                _ => argv.windows(2).any(|pair| pair == ["-f", "-"]),
+            }
+        }
+        crate::classify::Nested::Line(_) => false,
+    })
+}
+
+/// `None` if the word names nothing that can be bound.
+fn content_of(name: &str, kind: ActionType, scene: &Scene) -> Result<Option<String>> {
+    if descriptor_named(name).is_some() {
+        return scene.open(name).map(digest).transpose();
+    }
+    let Ok(path) = scene.path(name).canonicalize() else { return Ok(None) };
+    if ["/proc", "/sys", "/dev"].iter().any(|live| path.starts_with(live) && !path.starts_with("/dev/shm")) {
+        return Ok(None);
+    }
+    if !path.is_dir() {
+        // A file that only the other user can read is one that the agent can't have written either.
+        return scene.open(name).map(digest).transpose();
+    }
+    // `sudo ls /var` is not about what is in /var, and would never see it the same twice.
+    let guard = scene.guard;
+    let is_the_agents = guard.manifest.workspaces.iter().any(|workspace| path.starts_with(workspace))
+        || guard.is_scratch(&path)
+        || path.components().count() > 2
+            && (kind == ActionType::Deploy || path.starts_with(resolve_links(&scene.directory())));
+    if kind < ActionType::ForgeAdmin || !is_the_agents {
+        return Ok(None);
+    }
+    let walk = walkdir::WalkDir::new(&path).sort_by_file_name().into_iter();
+    let entries = walk.filter_entry(|entry| {
+        entry.depth() == 0 || !SKIPPED_DIRS.iter().any(|&skipped| entry.file_name() == skipped)
+    });
+    let files: Vec<PathBuf> = entries
+        .flatten()
+        .filter(|entry| !entry.file_type().is_dir())
+        .take(MAX_FILES + 1)
+        .map(walkdir::DirEntry::into_path)
+        .collect();
+    if files.len() > MAX_FILES {
+        return Err(Code::Limit.because(format_args!(
+            "{name} holds more than {MAX_FILES} files, too many to bind an approval to"
+        )));
+    }
+    digest_files(&files).map(Some)
+}
+
+/// HEAD and the uncommitted changes, where the command runs in a repository.
+pub(crate) fn checkout(git: &Git) -> Result<Vec<(String, String)>> {
+    let Ok(Location { top, common_dir }) = Location::read(git) else { return Ok(Vec::new()) };
+    let mut facts = vec![("HEAD".into(), git.object_id("HEAD").unwrap_or("none yet".into()))];
+    if top != common_dir {
+        let status = git.bytes(&[
+            "-c",
+            "core.fsmonitor=false",
+            "status",
+            "--porcelain",
+            "-z",
+            "--untracked-files=all",
+            "--no-renames",
+            "--ignore-submodules=none",
+        ])?;
+        let changed = status.split(|&byte| byte == 0).filter_map(|entry| entry.get(3..));
+        let mut files = Vec::new();
+        for path in changed.map(|path| top.join(std::ffi::OsStr::from_bytes(path))) {
+            // A changed submodule is listed as one directory.
+            if path.join(".git").exists() {
+                let inner = checkout(&Git { cwd: Some(path.clone()), ..git.clone() })?;
+                facts.extend(
+                    inner.into_iter().map(|(name, value)| (format!("{name} in {}", path.display()), value)),
+                );
+            }
+            files.push(path);
+        }
+        facts.push((
+            "uncommitted".into(),
+            if files.is_empty() { "none".into() } else { digest_files(&files)? },
+        ));
+    }
+    Ok(facts)
+}
+
+/// The last commit and the uncommitted changes.
+pub(crate) fn checkout_evidence(git: &Git) -> Evidence {
+    let mut evidence = Evidence { commits: git.commits("HEAD^!\n"), ..Evidence::default() };
+    evidence.commit_count = evidence.commits.len();
+    git.add_diff(&mut evidence, &["HEAD"]);
+    evidence
+}
+
+fn digest_files(files: &[PathBuf]) -> Result<String> {
+    let mut all = Vec::new();
+    for file in files {
+        all.extend(file.as_os_str().as_bytes());
+        all.push(0);
+        all.extend(digest_file(file)?.as_bytes());
+    }
+    Ok(format!("{}, {}", text::count(files.len(), "file"), digest(&*all)?))
+}
+
+fn digest_file(path: &Path) -> Result<String> {
+    match path.is_file().then(|| std::fs::File::open(path)) {
+        Some(Ok(file)) => digest(file),
+        _ => Ok(path.read_link().unwrap_or_default().display().to_string()),
+    }
+}
+
+fn digest(mut content: impl Read) -> Result<String> {
+    let mut hash = digest_io::IoWrapper(Sha256::new());
+    std::io::copy(&mut content, &mut hash).context("can't read a file that the command names")?;
+    Ok(format!("sha256:{}", hex::encode(hash.0.finalize())))
+}

@@ -1,0 +1,124 @@
+//! Attaches the guard's hooks without writing anyone's git config, and chains to the repository's own.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
+
+use rustix::fs::Access;
+
+use super::{Programs, pre_push};
+use crate::doors::{Gated, Guard, Scene, layout};
+use crate::error::Result;
+use crate::process::Launch;
+use crate::repo::{Git, Snapshot};
+
+/// What `-c` options travel in. Unlike `GIT_CONFIG_KEY_0`, no harness drops it for looking like a secret.
+pub const PARAMETERS_VAR: &str = "GIT_CONFIG_PARAMETERS";
+
+/// Every hook that git runs if it exists and doesn't miss if it does nothing.
+#[rustfmt::skip]
+pub const HOOK_NAMES: &[&str] = &[
+    "applypatch-msg", "pre-applypatch", "post-applypatch", "pre-commit", "pre-merge-commit", "prepare-commit-msg",
+    "commit-msg", "post-commit", "pre-rebase", "post-checkout", "post-merge", "pre-push", "pre-receive", "update",
+    "post-receive", "post-update", "reference-transaction", "pre-auto-gc", "post-rewrite", "sendemail-validate",
+    "post-index-change", "p4-changelist", "p4-prepare-changelist", "p4-post-changelist", "p4-pre-submit",
+];
+
+/// `core.hooksPath` as git itself would pass it down.
+pub fn parameter(dir: &Path) -> Vec<u8> {
+    config_parameter("core.hooksPath", dir)
+}
+
+pub fn config_parameter(name: &str, path: &Path) -> Vec<u8> {
+    let mut quoted = format!("'{name}'='").into_bytes();
+    for &byte in path.as_os_str().as_bytes() {
+        if b"'!".contains(&byte) { quoted.extend([b'\'', b'\\', byte, b'\'']) } else { quoted.push(byte) }
+    }
+    quoted.push(b'\'');
+    quoted
+}
+
+/// The variable that points git at one of the guard's hook directories, or with `None` at neither.
+pub fn hooks_var(guard_dir: &Path, hooks: Option<&str>) -> (OsString, Option<OsString>) {
+    parameters_var(guard_dir, None, hooks.map(|name| parameter(&guard_dir.join(name))))
+}
+
+/// The variable with neither the guard's hooks nor `also_without`, and with `last` at its end.
+pub fn parameters_var(
+    guard_dir: &Path,
+    also_without: Option<Vec<u8>>,
+    last: Option<Vec<u8>>,
+) -> (OsString, Option<OsString>) {
+    let mut value = std::env::var_os(PARAMETERS_VAR).unwrap_or_default().into_vec();
+    for ours in [layout::HOOKS, layout::PUSH_HOOK]
+        .map(|name| parameter(&guard_dir.join(name)))
+        .into_iter()
+        .chain(also_without)
+    {
+        while let Some(at) = value.windows(ours.len()).position(|window| window == ours) {
+            value.drain(at..at + ours.len());
+        }
+    }
+    value.extend(last.map(|last| [b" ", &*last].concat()).unwrap_or_default());
+    let value = Some(value.trim_ascii()).filter(|value| !value.is_empty());
+    (PARAMETERS_VAR.into(), value.map(|value| OsStr::from_bytes(value).into()))
+}
+
+/// Whether the environment names one of the guard's hook directories last, and its hook can run.
+pub fn is_attached(guard_dir: &Path) -> bool {
+    let value = std::env::var_os(PARAMETERS_VAR).unwrap_or_default();
+    let dirs = [layout::HOOKS, layout::PUSH_HOOK].map(|name| guard_dir.join(name));
+    dirs.iter().any(|dir| value.as_bytes().ends_with(&parameter(dir)) && can_run(&dir.join("pre-push")))
+}
+
+pub(crate) fn can_run(hook: &Path) -> bool {
+    hook.is_file() && rustix::fs::access(hook, Access::EXEC_OK).is_ok()
+}
+
+/// As git itself spells it from where a hook runs, since a hook finds its neighbours by `$0`.
+pub(crate) fn own_hooks_dir(git: &Git) -> Result<PathBuf> {
+    path_from(git, &["rev-parse", "--git-path", "hooks"])
+}
+
+fn path_from(git: &Git, question: &[&str]) -> Result<PathBuf> {
+    Ok(OsStr::from_bytes(git.bytes(question)?.trim_ascii_end()).into())
+}
+
+fn own_hooks_dir_in_full(git: &Git) -> Result<PathBuf> {
+    path_from(git, &["rev-parse", "--path-format=absolute", "--git-path", "hooks"])
+}
+
+pub(crate) fn has_own_hook(git: &Git, local: &Snapshot, name: &str) -> bool {
+    match local.config.get("core.hookspath") {
+        None => can_run(&local.location.common_dir.join("hooks").join(name)),
+        Some(_) => own_hooks_dir_in_full(git).map_or(true, |dir| can_run(&dir.join(name))),
+    }
+}
+
+/// A hooks directory outside the git directory counts even when empty: the command may check hooks out into it.
+pub(crate) fn has_own_hooks(git: &Git) -> bool {
+    own_hooks_dir_in_full(git).map_or(true, |dir| {
+        !dir.with_file_name("HEAD").is_file() || HOOK_NAMES.iter().any(|name| can_run(&dir.join(name)))
+    })
+}
+
+/// One of the guard's hooks, run by git.
+pub fn hook(guard: &Guard, name: &str, args: &[OsString]) -> Gated<u8> {
+    let scene = Scene::with_programs(guard, Programs::of_parent(guard));
+    if name == "pre-push" {
+        return pre_push::as_hook(&scene, args);
+    }
+    // A hook that can't find its repository, as during `git init`, has nothing to chain to.
+    let own = own_hooks_dir(&scene.git(&[])).ok();
+    Ok(own.and_then(|dir| chain(&scene, &dir, name, args)).map_or(0, Launch::exec))
+}
+
+/// The repository's own hook by this name, if it has one.
+pub(crate) fn chain(scene: &Scene, dir: &Path, name: &str, args: &[OsString]) -> Option<Launch> {
+    let own = dir.join(name);
+    let is_ours = crate::doors::real::is_shim(&own);
+    (can_run(&own) && !is_ours).then(|| {
+        let every_hook = scene.guard.dir().map(|dir| hooks_var(dir, Some(layout::HOOKS)));
+        scene.programs().cover_children(Launch::new(own, args).vars(every_hook))
+    })
+}

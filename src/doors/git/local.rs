@@ -1,0 +1,149 @@
+//! The facts about git's effects other than a push: commits, merges and changes to a remote.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use crate::classify::Surroundings;
+use crate::classify::git::{ConfigFile, GitCall, Kind};
+use crate::doors::{Scene, binding};
+use crate::error::Result;
+use crate::policy::{ActionType, Effect, PushRequest, fact};
+use crate::repo::{self, Destination, Git, GitConfig, Location, Range};
+use crate::wire::Evidence;
+
+/// Whether the call changes only a throwaway repository, or can't change one at all.
+pub(crate) fn stays_in_scratch(scene: &Scene, call: &GitCall, location: Option<&Location>) -> bool {
+    let guard = scene.guard;
+    let config_file = |var: &str, otherwise: Option<PathBuf>| {
+        scene
+            .var(var)
+            .map(PathBuf::from)
+            .or(otherwise)
+            .is_some_and(|file| file.is_absolute() && guard.is_scratch(&file))
+    };
+    let in_scratch = || location.is_some_and(|location| guard.is_scratch_repository(&location.common_dir));
+    match &call.kind {
+        Kind::RemoteChange(ConfigFile::Repository)
+            if call.subcommand() == "config" && scene.var("GIT_CONFIG").is_some() =>
+        {
+            config_file("GIT_CONFIG", None)
+        }
+        Kind::Commit | Kind::Merge(_) | Kind::Pull(_) | Kind::RemoteChange(ConfigFile::Repository) => {
+            in_scratch()
+        }
+        Kind::RemoteChange(ConfigFile::Global) => config_file(
+            "GIT_CONFIG_GLOBAL",
+            scene.var("HOME").map(|home| PathBuf::from(home).join(".gitconfig")),
+        ),
+        Kind::RemoteChange(ConfigFile::System) => config_file("GIT_CONFIG_SYSTEM", None),
+        Kind::RemoteChange(ConfigFile::At(file)) => {
+            let changes_of_directory = call
+                .globals
+                .windows(2)
+                .filter_map(|pair| pair.last().filter(|_| pair.first().is_some_and(|flag| flag == "-C")));
+            guard.is_scratch(
+                &changes_of_directory.fold(scene.directory(), |dir, next| dir.join(next)).join(file),
+            )
+        }
+        Kind::LfsPush => in_scratch() && lfs_stays_local(scene, call, location),
+        _ => false,
+    }
+}
+
+fn lfs_stays_local(scene: &Scene, call: &GitCall, location: Option<&Location>) -> bool {
+    let (Ok(config), Some(location)) = (GitConfig::read(&scene.git(&call.globals)), location) else {
+        return false;
+    };
+    let request = PushRequest {
+        remote: call.args().into_iter().skip(1).find(|arg| !arg.starts_with('-')),
+        ..PushRequest::default()
+    };
+    let has_a_server = location.top.join(".lfsconfig").exists()
+        || config.entries().any(|(key, _)| key.contains("lfs") && key.ends_with("url"));
+    let stays = |to: &Destination| {
+        scene.guard.is_scratch_push(&to.url, &location.top, &to.push(&request, &config, &location.top))
+    };
+    !has_a_server && Destination::all(&request, &config, None).iter().all(stays)
+}
+
+/// The call's effects, bound. With `only_a_pattern`, it has none, and is here because a pattern matched.
+pub fn gather(scene: &Scene, call: &GitCall, only_a_pattern: bool) -> Result<Vec<Effect>> {
+    let reading = call.reading();
+    let mut effects = if only_a_pattern { vec![Effect::default()] } else { reading.effects.clone() };
+    let git = scene.git(&call.globals);
+    let merged = match &call.kind {
+        _ if only_a_pattern => None,
+        Kind::Merge(revisions) => Some(merged_locally(&git, revisions)),
+        Kind::Pull(operands) => Some(merged_from_remote(&git, operands)),
+        _ => None,
+    };
+    if let (Some(merged), Some(effect)) = (merged, effects.first_mut()) {
+        let target = git.current_branch().unwrap_or("a detached HEAD".into());
+        effect.summary += &format!(" into {target}");
+        effect.bind(fact::INTO, target);
+        effect.bind(fact::MERGED, merged.unwrap_or("unpinned".into()));
+    }
+    let argv: Vec<OsString> = ["git".into()].into_iter().chain(call.argv()).collect();
+    binding::bind(&mut effects, &argv, &reading, scene)?;
+    Ok(effects)
+}
+
+fn merged_locally(git: &Git, revisions: &[String]) -> Option<String> {
+    let commits = |revision: &String| match &**revision {
+        // FETCH_HEAD can name several commits to merge, of which `rev-parse` shows the first.
+        "FETCH_HEAD" => {
+            let file = git.text(&["rev-parse", "--path-format=absolute", "--git-path", "FETCH_HEAD"]).ok()?;
+            let lines = String::from_utf8_lossy(&std::fs::read(file).ok()?).into_owned();
+            Some(
+                lines
+                    .lines()
+                    .filter_map(|line| Some(line.split_once("\t\t")?.0))
+                    .collect::<Vec<_>>()
+                    .join(" "),
+            )
+        }
+        "-" => git.object_id("@{-1}"),
+        _ => git.object_id(revision),
+    };
+    let upstream = ["@{upstream}".to_owned()];
+    let revisions = if revisions.is_empty() { &upstream } else { revisions };
+    Some(revisions.iter().map(commits).collect::<Option<Vec<_>>>()?.join(" "))
+}
+
+/// Reads the remote's tips, so that the approval is for the commits that were there when it was asked.
+fn merged_from_remote(git: &Git, operands: &[String]) -> Option<String> {
+    let (remote, refspecs) = operands.split_first()?;
+    let sources = refspecs.iter().filter_map(|refspec| refspec.trim_start_matches('+').split(':').next());
+    let names: Vec<&str> = if refspecs.is_empty() { vec!["HEAD"] } else { sources.collect() };
+    let listing = git.without_prompts().text(&[&["ls-remote", "--", remote], &*names].concat()).ok()?;
+    let is_named = |name: &str| {
+        names.iter().any(|wanted| {
+            ["", "refs/", "refs/heads/", "refs/tags/"]
+                .iter()
+                .any(|kind| name.strip_prefix(kind) == Some(wanted))
+        })
+    };
+    let tips: Vec<&str> = listing
+        .lines()
+        .filter_map(|line| line.split_once('\t'))
+        .filter(|(_, name)| is_named(name))
+        .map(|(oid, _)| oid)
+        .collect();
+    (!tips.is_empty()).then(|| tips.join(" "))
+}
+
+/// What a commit would hold, or else what a merge would bring in.
+pub(crate) fn evidence(git: &Git, effects: &[Effect]) -> Evidence {
+    if effects.iter().any(|effect| effect.action_type == ActionType::GitCommit) {
+        let mut changes = Evidence::default();
+        git.add_diff(&mut changes, &["HEAD"]);
+        return changes;
+    }
+    let merged = effects
+        .iter()
+        .filter_map(|effect| effect.binds.get(fact::MERGED))
+        .flat_map(|commits| commits.split(' '));
+    let ranges: Vec<Range> =
+        merged.map(|new| Range { old: git.object_id("HEAD"), new: Some(new.into()), drops: false }).collect();
+    if ranges.is_empty() { Evidence::default() } else { repo::evidence(git, ranges, &[]) }
+}

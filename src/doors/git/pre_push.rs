@@ -1,0 +1,251 @@
+//! The pre-push hook: the last look at exactly what git is about to send.
+//!
+//! Git tells the hook nothing of dry runs, force, push options or a mirror's deletions, so it reads its parent's
+//! arguments and the config as well.
+
+use std::ffi::OsString;
+use std::io::{IsTerminal, Read};
+use std::path::{Path, PathBuf};
+
+use super::hooks::chain;
+use super::{Programs, evidence_of};
+use crate::classify::Surroundings;
+use crate::classify::git::{Globals, PushArgs, effects_of, split_globals};
+use crate::doors::gate::{self, Gate};
+use crate::doors::report::{self, Note};
+use crate::doors::{Gated, Guard, Scene};
+use crate::error::{Code, Context, Result};
+use crate::memory_file;
+use crate::policy::{Change, Push, PushRequest, RefUpdate};
+use crate::process::Process;
+use crate::repo::{
+    Ancestry, Destination, Git, GitConfig, Outlook, RemoteRefs, Snapshot, local_path, plan, repository_at,
+};
+use crate::text;
+use crate::wire::Door;
+
+/// The shim's word for `--no-verify`. It counts in git's own arguments only, so no nested push inherits it.
+pub(crate) const SKIP_OWN_HOOK: &str = "ceiling.skipOwnHook=true";
+/// Starts the setting by which the shim hands down the config that it has just read, to save asking git again.
+pub(crate) const CONFIG_AT: &str = "ceiling.configAt=";
+/// Tells `ceiling hook pre-push`, further down the chain, which git's push has been through the gate already.
+pub(crate) const CHECKED_VAR: &str = "CEILING_CHECKED";
+/// The last part of the URL that `ceiling doctor` pushes to. The hook stops that push with the answer below.
+pub(crate) const PROBE: &str = "ceiling-doctor-probe";
+pub(crate) const PROBE_ANSWER: &str = "the pre-push hook fires";
+
+fn stop_a_probe(args: &[OsString]) -> Result<()> {
+    let is_a_probe = args.last().is_some_and(|url| Path::new(url).ends_with(PROBE));
+    if is_a_probe { Err(Code::Failed.because(PROBE_ANSWER)) } else { Ok(()) }
+}
+
+/// The `git push` that this hook belongs to.
+struct Parent {
+    pid: i32,
+    globals: Vec<String>,
+    args: Vec<String>,
+    push: PushArgs,
+}
+
+impl Parent {
+    fn find() -> Result<Self> {
+        let read = |process: Process| {
+            let (program, args) = process.args.split_first()?;
+            let (globals, args) = match Path::new(program).file_name()?.to_str()? {
+                "git-push" => (&[][..], args),
+                _ if !process.program().is_none_or(|name| name.starts_with("git")) => return None,
+                _ => match split_globals(args) {
+                    // The subcommand may be a mistyped `push` that autocorrect has put right.
+                    Globals::Before(count) => (args.get(..count)?, args.get(count + 1..)?),
+                    _ => (&[][..], args),
+                },
+            };
+            let mut push = PushArgs::of_push(&text::lossy(args));
+            push.unsure |=
+                args.len() + 1 == process.args.len() && !program.to_string_lossy().ends_with("git-push");
+            Some(Self { pid: process.pid, globals: text::lossy(globals), args: text::lossy(args), push })
+        };
+        Process::ancestors()
+            .find_map(read)
+            .ok_or_else(|| Code::Invalid.because("the pre-push hook was not started by `git push`"))
+    }
+
+    fn config(&self) -> Option<GitConfig> {
+        let path = self.globals.iter().rev().find_map(|word| word.strip_prefix(CONFIG_AT))?;
+        serde_json::from_slice(&std::fs::read(path).ok()?).ok()
+    }
+
+    /// The command to repeat from the top of the work tree, without what the shim added or what led there.
+    fn command(&self) -> String {
+        let settings = self.globals.windows(2).filter(|pair| match pair {
+            [flag, setting] => {
+                flag == "-c" && !setting.starts_with("ceiling.") && !setting.starts_with("core.hooksPath=")
+            }
+            _ => false,
+        });
+        let words: Vec<&str> = ["git"]
+            .into_iter()
+            .chain(settings.flatten().map(|word| &**word))
+            .chain(["push"])
+            .chain(self.args.iter().map(|word| &**word))
+            .collect();
+        text::quoted(&words)
+    }
+}
+
+fn read_stdin() -> Result<Vec<u8>> {
+    let mut input = Vec::new();
+    std::io::stdin().read_to_end(&mut input).context("can't read the refs from git")?;
+    Ok(input)
+}
+
+/// Run by git from the guard's hooks directory. The repository's own hook follows, with the same input.
+pub(crate) fn as_hook(scene: &Scene, args: &[OsString]) -> Gated<u8> {
+    stop_a_probe(args)?;
+    let (parent, input) = (Parent::find()?, read_stdin()?);
+    let config = parent.config().map_or_else(|| GitConfig::read(&scene.git(&[])), Ok)?;
+    let [remote, url] = text::lossy(args)
+        .try_into()
+        .map_err(|_| Code::Invalid.because("pre-push takes a remote and a URL"))?;
+    check(scene, &parent, &config, &Destination { remote, url }, Some(&String::from_utf8_lossy(&input)))?;
+
+    let skipped = parent.globals.iter().any(|word| word == SKIP_OWN_HOOK);
+    let Some(mut own) = chain(scene, &own_hooks_dir(scene, &config)?, "pre-push", args).filter(|_| !skipped)
+    else {
+        return Ok(0);
+    };
+    own.command().stdin(memory_file::holding(&input)?);
+    Ok(own.var(CHECKED_VAR, parent.pid.to_string()).exec())
+}
+
+/// Git runs a hook at the top of the work tree, and sets `GIT_DIR` unless the repository is at `.git`.
+fn own_hooks_dir(scene: &Scene, config: &GitConfig) -> Result<PathBuf> {
+    let usual = config.get("core.hookspath").is_none() && std::env::var_os("GIT_COMMON_DIR").is_none();
+    let git_dir = std::env::var_os("GIT_DIR").unwrap_or(".git".into());
+    match repository_at(git_dir.as_ref()).filter(|_| usual) {
+        Some((_, common_dir)) => Ok(common_dir.join("hooks")),
+        None => super::hooks::own_hooks_dir(&scene.git(&[])),
+    }
+}
+
+/// `ceiling hook pre-push`, from a repository's own hook or a hook manager. Some managers keep the arguments or
+/// the refs to themselves, and then the push is worked out from git's command line and the remote.
+pub fn as_command(guard: &Guard, args: &[OsString]) -> Gated<u8> {
+    stop_a_probe(args)?;
+    let parent = Parent::find()?;
+    if std::env::var(CHECKED_VAR).is_ok_and(|pid| pid == parent.pid.to_string()) {
+        return Ok(0);
+    }
+    let scene = Scene::with_programs(guard, Programs::of_parent(guard));
+    let git = scene.git(&[]);
+    let config = GitConfig::read(&git)?;
+    if let Ok([remote, url]) = <[String; 2]>::try_from(text::lossy(args)) {
+        let input = if std::io::stdin().is_terminal() { Vec::new() } else { read_stdin()? };
+        let lines = Some(String::from_utf8_lossy(&input)).filter(|lines| !lines.trim().is_empty());
+        return check(&scene, &parent, &config, &Destination { remote, url }, lines.as_deref()).map(|()| 0);
+    }
+    for destination in Destination::all(&parent.push.request, &config, git.current_branch().as_deref()) {
+        check(&scene, &parent, &config, &destination, None)?;
+    }
+    Ok(0)
+}
+
+fn check(
+    scene: &Scene,
+    parent: &Parent,
+    config: &GitConfig,
+    to: &Destination,
+    lines: Option<&str>,
+) -> Gated<()> {
+    let (git, top, request) = (scene.git(&[]), scene.directory(), &parent.push.request);
+    let mut push = to.push(request, config, &top);
+    if parent.push.dry_run || scene.guard.is_scratch_push(&to.url, &top, &push) {
+        return Ok(());
+    }
+    let may_force = parent.push.unsure
+        || request.force
+        || push.sweeps
+        || request
+            .refspecs
+            .iter()
+            .map(|refspec| &**refspec)
+            .chain(config.each("remote", "push").map(|(_, refspec)| refspec))
+            .any(|refspec| refspec.starts_with('+'));
+    push.updates = updates(&git, lines.unwrap_or_default(), may_force)?;
+    if lines.is_none() || to.mirrors(request, config) {
+        // Git has accepted the command, so whatever reads as a refspec beside a mirror is something else.
+        let mirror = PushRequest { mirror: true, ..PushRequest::default() };
+        let request =
+            if to.mirrors(request, config) && !request.refspecs.is_empty() { &mirror } else { request };
+        let by_plan =
+            plan(&git, request, &Snapshot::read(&git)?, to, &RemoteRefs::fetch(&git, &to.url)?, Outlook::Now);
+        let listed: std::collections::HashSet<String> =
+            push.updates.iter().map(|update| update.name.clone()).collect();
+        let untold = |update: &RefUpdate| {
+            (lines.is_none() || update.change == Change::Delete) && !listed.contains(&update.name)
+        };
+        push.updates.extend(by_plan.updates.into_iter().filter(untold));
+    }
+    if push.updates.is_empty() {
+        return Ok(());
+    }
+
+    let gate = Gate { guard: scene.guard, door: Door::PrePush, attended: false };
+    let words: Vec<String> =
+        ["git", "push"].map(String::from).into_iter().chain(parent.args.iter().cloned()).collect();
+    let action = |push: &Push| {
+        gate::action(
+            parent.command(),
+            Some(&top),
+            effects_of(std::slice::from_ref(push), &words, scene.triggers()),
+        )
+    };
+    let gather = |action: &mut crate::policy::Action| evidence_of(&git, &action.effects).counted_in(action);
+    let permit = gate::patiently(scene.guard, gate::patience()?, || {
+        // A second connection to the remote is made only when its answer could change the decision.
+        let is_remote = local_path(&to.url, &top).is_none();
+        if is_remote && let Some(permit) = gate.pass_provisionally(action(&push), &gather)? {
+            return Ok(permit);
+        }
+        gate.pass(action(&confirmed(&git, &to.url, &top, push.clone())), &gather)
+    })?;
+    report::note(&Note::Sending { id: permit.id().cloned(), push });
+    Ok(())
+}
+
+/// The push, with the remote's own word on its default branch.
+fn confirmed(git: &Git, url: &str, top: &Path, mut push: Push) -> Push {
+    match RemoteRefs::fetch_symrefs(git, url, top, &push) {
+        Ok(remote) => remote.inform(&mut push),
+        Err(_) => _ = push.doubt.get_or_insert("the remote's default branch could not be read".into()),
+    }
+    push
+}
+
+/// Each line is `local-ref local-oid remote-ref remote-oid`. The first field may hold spaces.
+fn updates(git: &Git, lines: &str, may_force: bool) -> Result<Vec<RefUpdate>> {
+    let real = |oid: &str| oid.bytes().any(|digit| digit != b'0').then(|| oid.to_owned());
+    let read = |line: &str| match *line.rsplitn(4, ' ').collect::<Vec<_>>() {
+        [old, name, new, _]
+            if [old, new].iter().all(|oid| oid.bytes().all(|digit| digit.is_ascii_hexdigit())) =>
+        {
+            Ok(RefUpdate { old: real(old), new: real(new), ..RefUpdate::new(name, Change::Advance) })
+        }
+        _ => Err(Code::Failed.because(format_args!("the pre-push hook can't read the line `{line}`"))),
+    };
+    let mut updates: Vec<RefUpdate> =
+        lines.lines().filter(|line| !line.is_empty()).map(read).collect::<Result<_>>()?;
+    updates.retain(|update| update.old != update.new);
+    let tips: Vec<_> = updates.iter().map(|update| (update.old.clone(), update.new.clone())).collect();
+    let ancestries =
+        git.ancestries(tips.iter().filter_map(|(old, new)| old.as_deref().zip(new.as_deref())).collect());
+    for (update, (old, new)) in updates.iter_mut().zip(&tips) {
+        let is_forward = old.as_deref().zip(new.as_deref()).is_some_and(|pair| match ancestries.get(&pair) {
+            // Git lists a ref that it is about to refuse with "fetch first".
+            Some(Ancestry::Unknown) => !may_force,
+            ancestry => ancestry == Some(&Ancestry::Forward),
+        });
+        *update = RefUpdate::between(&update.name, old.clone(), new.clone(), is_forward);
+    }
+    Ok(updates)
+}

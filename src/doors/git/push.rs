@@ -1,0 +1,209 @@
+//! A push through the shim: hold it on what is known here, or run it with the hook behind it.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::ExitStatus;
+
+use super::evidence_of;
+use super::hooks::{can_run, has_own_hook};
+use super::pre_push::{CONFIG_AT, SKIP_OWN_HOOK};
+use crate::classify::Surroundings;
+use crate::classify::forge::NestedPush;
+use crate::classify::git::{GitCall, PushArgs, effects_of};
+use crate::doors::gate::{self, Gate, Permit};
+use crate::doors::report::{Note, Report};
+use crate::doors::{Gated, Scene, binding, layout};
+use crate::error::{Code, Context, Result};
+use crate::memory_file;
+use crate::policy::{ActionType, Effect, Push, PushRequest};
+use crate::process::{Launch, end_like, exited};
+use crate::repo::{Destination, Git, GitConfig, Outlook, RemoteRefs, Snapshot, local_path, plan};
+use crate::wire::Outcome;
+
+pub(crate) fn shim(scene: &Scene, gate: Gate, call: &GitCall, args: &PushArgs, command: String) -> Gated<u8> {
+    let git = scene.git(&call.globals);
+    let (mut destinations, mut config, mut hooks) =
+        (Vec::new(), None, hooks_that_can_run(scene, layout::HOOKS)?);
+    let permit = gate::patiently(scene.guard, gate::patience()?, || {
+        // Outside a repository, or with an option that it refuses, git fails by itself. The hook is there if not.
+        let local = Snapshot::read(&git).ok();
+        config = local.as_ref().map(|local| local.config.clone());
+        // Chaining this hook starts several processes for each ref that is pushed.
+        if local.as_ref().is_some_and(|local| !has_own_hook(&git, local, "reference-transaction")) {
+            hooks = hooks_that_can_run(scene, layout::PUSH_HOOK)?;
+        }
+        let Some(local) = local.filter(|_| !args.unsure || args.request.plumbing) else {
+            return Ok(None);
+        };
+        destinations = Destination::all(&args.request, &local.config, local.branch())
+            .into_iter()
+            .map(|to| (to.shown(&local.location.top), to.url))
+            .collect();
+        let pushes = match args.request.plumbing {
+            true => unhooked(scene, &git, args, &local),
+            false => planned(scene, &git, &args.request, &local, Outlook::Now),
+        };
+        let mut effects = effects_of(&pushes, &call.words(), scene.triggers());
+        if effects.is_empty() && scene.guard.restricts(&Effect::ordinary(call.words())) {
+            effects = super::gather_local(scene, call, true)?;
+        } else if pushes.iter().any(|push| push.updates.is_empty()) {
+            let mut reading = call.reading();
+            reading.inputs.extend(args.reads_stdin.then(|| "-".into()));
+            binding::bind(&mut effects, &call.argv(), &reading, scene)?;
+        }
+        if effects.is_empty() {
+            return Ok(None);
+        }
+        let action = gate::action(command.clone(), Some(&local.location.top), effects);
+        let gather = |action: &mut _| {
+            evidence_of(&git, &effects_of(&pushes, &[], scene.triggers())).counted_in(action)
+        };
+        if args.request.plumbing || pushes.is_empty() {
+            gate.pass(action, &gather).map(Some)
+        } else {
+            gate.pass_provisionally(action, &gather)
+        }
+    })?;
+    let handed_down =
+        memory_file::holding(&serde_json::to_vec(&config).context("can't hand the config to the hook")?)?;
+    let launch = launch(scene, call, args, &hooks, config.as_ref(), &memory_file::path_of(&handed_down));
+    Ok(end_like(run(scene, &git, launch, permit, &destinations, args.request.plumbing)?))
+}
+
+/// Each push that the request comes to, by local refs. Those that stay in scratch or send nothing are left out.
+pub(crate) fn planned(
+    scene: &Scene,
+    git: &Git,
+    request: &PushRequest,
+    local: &Snapshot,
+    outlook: Outlook,
+) -> Vec<Push> {
+    let top = &local.location.top;
+    let mistyped = |url: &str| {
+        !url.contains('/')
+            && local_path(url, top).is_some_and(|path| crate::repo::repository_at(&path).is_none())
+    };
+    let destinations = Destination::all(request, &local.config, local.branch()).into_iter();
+    destinations
+        .filter(|to| outlook == Outlook::Later || !mistyped(&to.url))
+        .filter(|to| !scene.guard.is_scratch_push(&to.url, top, &to.push(request, &local.config, top)))
+        .map(|to| plan(git, request, local, &to, &RemoteRefs::remembered(local, &to), outlook))
+        .filter(|push| !push.updates.is_empty() || outlook == Outlook::Later)
+        .collect()
+}
+
+/// `send-pack` runs no hook, so its plan is the last word, and has to come from the remote.
+fn unhooked(scene: &Scene, git: &Git, args: &PushArgs, local: &Snapshot) -> Vec<Push> {
+    let (request, top) = (&args.request, &local.location.top);
+    let exactly = |to: Destination| {
+        let mut unknown = to.push(request, &local.config, top);
+        if scene.guard.is_scratch_push(&to.url, top, &unknown) && !args.unsure {
+            return None;
+        }
+        let remote =
+            (!args.reads_stdin && !args.unsure).then(|| RemoteRefs::fetch(git, &to.url).ok()).flatten();
+        let known = remote.map(|remote| plan(git, request, local, &to, &remote, Outlook::Now));
+        unknown.doubt.get_or_insert("its refs can't be told in advance".into());
+        Some(known.filter(|push| !push.updates.is_empty()).unwrap_or(unknown))
+    };
+    Destination::all(request, &local.config, None).into_iter().filter_map(exactly).collect()
+}
+
+/// Puts the exact refs in place of a forge command's own `git push`, so that one approval covers both doors.
+pub(crate) fn foresee_nested(scene: &Scene, nested: &NestedPush, effects: &mut Vec<Effect>) {
+    let git = scene.git(&[]);
+    let Ok(local) = Snapshot::read(&git) else { return };
+    let refspec = nested.branch.as_deref().or(local.branch()).map(|branch| format!("HEAD:{branch}"));
+    let request = PushRequest {
+        remote: nested.remote.clone(),
+        refspecs: refspec.into_iter().collect(),
+        ..PushRequest::default()
+    };
+    let pushes = planned(scene, &git, &request, &local, Outlook::Now);
+    if !pushes.is_empty() {
+        effects.retain(|effect| {
+            effect.action_type != ActionType::GitPush || effect.push != Some(Push::default())
+        });
+        effects.splice(..0, effects_of(&pushes, &[], scene.triggers()));
+    }
+}
+
+fn hooks_that_can_run(scene: &Scene, name: &str) -> Result<PathBuf> {
+    let hooks = scene.guard.dir().unwrap_or("".as_ref()).join(name);
+    let hook = hooks.join("pre-push");
+    // Git takes a hook that can't run for no hook at all.
+    if !crate::doors::real::is_shim(&hook) || !can_run(&hook) {
+        let why = format_args!("the guard's hook {} can't run, so nothing was pushed", hook.display());
+        return Err(Code::BadConfig.because(why).hint("A person starts or installs the guard again."));
+    }
+    Ok(hooks)
+}
+
+/// The push with the guard's hook forced on. Whatever would switch hooks off still does so for the repository's.
+fn launch(
+    scene: &Scene,
+    call: &GitCall,
+    args: &PushArgs,
+    hooks: &Path,
+    config: Option<&GitConfig>,
+    config_at: &str,
+) -> Launch {
+    let (mut globals, mut command) = (call.globals.clone(), call.command.clone());
+    let mut setting = OsString::from("core.hooksPath=");
+    setting.push(hooks);
+    globals.extend(["-c".into(), setting, "-c".into(), format!("{CONFIG_AT}{config_at}").into()]);
+    // From git 2.55 on, this setting switches off every hook for the event.
+    let switched_off = config.is_some_and(|config| config.flag("hook.pre-push.enabled") == Some(false));
+    if switched_off {
+        globals.extend(["-c".into(), "hook.pre-push.enabled=true".into()]);
+    }
+    if args.skips_hook || switched_off {
+        globals.extend(["-c".into(), SKIP_OWN_HOOK.into()]);
+    }
+    command
+        .iter_mut()
+        .skip(1)
+        .enumerate()
+        .filter(|(at, _)| args.no_verify_at.contains(at))
+        .for_each(|(_, word)| *word = "--verify".into());
+    scene.programs().launch_with(globals, &command, None)
+}
+
+/// Runs the push, and records how it went for this door's action and for any that the hook started.
+/// `destinations` has each URL as it is shown and as git uses it.
+fn run(
+    scene: &Scene,
+    git: &Git,
+    launch: Launch,
+    permit: Option<Permit>,
+    destinations: &[(String, String)],
+    unhooked: bool,
+) -> Result<ExitStatus> {
+    let report = Report::new()?;
+    let launch = report.offer(launch);
+    let status = permit.iter().fold(launch, |launch, permit| permit.cover(launch)).run();
+    let notes = report.read();
+
+    let never_landed = |push: &Push| {
+        let url = destinations.iter().find(|(shown, _)| *shown == push.url).filter(|_| push.doubt.is_none());
+        let remote = url.and_then(|(_, url)| RemoteRefs::fetch(&git.without_prompts(), url).ok());
+        remote.is_some_and(|remote| remote.is_untouched_by(push))
+    };
+    let sent = notes
+        .iter()
+        .filter_map(|note| if let Note::Sending { id, push } = note { Some((id, push)) } else { None });
+    let changed_nothing = !unhooked
+        && status.code().is_some_and(|code| code != 0)
+        && sent.clone().all(|(_, push)| never_landed(push));
+    let outcome = Outcome { changed_nothing, ..gate::outcome_of(status) };
+    for id in sent.filter_map(|(id, _)| id.as_ref()) {
+        gate::record(scene.guard.client()?, id, &outcome);
+    }
+    permit.into_iter().for_each(|permit| permit.finish(&outcome));
+
+    // Git turns any refusal by a hook into status 1.
+    let stopped = notes
+        .iter()
+        .find_map(|note| if let Note::Stopped(stop) = note { Some(stop.exit_status()) } else { None });
+    Ok(stopped.filter(|_| !status.success()).map_or(status, exited))
+}

@@ -1,0 +1,218 @@
+//! The effects of a command in a line, with what can be known of them before the line starts.
+
+use std::ffi::OsString;
+
+use super::reach::meets_the_hook;
+use crate::classify::git::{GitCall, Kind, PushArgs, effects_of};
+use crate::classify::shell::Found;
+use crate::classify::{Call, Route, Surroundings};
+use crate::doors::git::push::planned;
+use crate::doors::real::Real;
+use crate::doors::{Scene, binding, git, shim};
+use crate::error::Result;
+use crate::policy::{Effect, Push};
+use crate::repo::{Destination, Location, Outlook, RemoteRefs, Snapshot, plan};
+
+/// How well a push has to be known.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Pushes {
+    /// By local refs, which can hold it.
+    Provisional,
+    /// Well enough to release it: by the remote's word, unless the hook will see to that.
+    Confirmed,
+}
+
+fn os_args(found: &Found) -> Vec<OsString> {
+    found.args.iter().map(OsString::from).collect()
+}
+
+/// The effects that the words alone show, or else the command as an ordinary one.
+pub(crate) fn by_words(found: &Found) -> Vec<Effect> {
+    let effects =
+        if found.reading.effects.is_empty() { &[Effect::default()] } else { &*found.reading.effects };
+    effects.iter().map(|effect| Effect { words: found.reading.words.clone(), ..effect.clone() }).collect()
+}
+
+/// Whether the gate has anything to say about this command.
+pub(crate) fn is_of_note(scene: &Scene, commands: &[Found], position: usize) -> bool {
+    commands.get(position).is_some_and(|found| {
+        !found.reading.effects.is_empty() && !is_harmless(scene, found)
+            || scene.guard.restricts(&Effect::ordinary(found.reading.words.clone()))
+    })
+}
+
+/// An effect by its words that stays in scratch, or that the real tool would only refuse.
+fn is_harmless(scene: &Scene, found: &Found) -> bool {
+    let scene = scene.at(&found.place);
+    let Call::Git(call) = &found.call else {
+        let real = Real::first(&found.name)
+            .filter(|_| found.exact && !found.by_path && found.place.route < Route::Unshimmed);
+        // The real tool is asked from here, so its answer holds only for a command that runs here too.
+        let real = real.filter(|_| {
+            found.place.vars.is_empty() && std::env::current_dir().is_ok_and(|here| *here == *found.place.cwd)
+        });
+        return real
+            .is_some_and(|real| shim::is_harmless(&scene, &real, &found.name, &os_args(found), &found.call));
+    };
+    // A directory that `mktemp` is yet to make has no repository to look at, but is scratch whatever its name.
+    let is_local = found.place.route != Route::Remote
+        && (found.place.cwd_is_known || found.place.cwd.to_string_lossy().contains("$RANDOM"));
+    let stays_here = call.globals.is_empty() && !found.place.vars.keys().any(|name| name.starts_with("GIT_"));
+    let to_be_made = || {
+        (stays_here && !found.place.cwd.exists()).then(|| Location {
+            common_dir: found.place.cwd.to_path_buf(),
+            top: found.place.cwd.to_path_buf(),
+        })
+    };
+    let location = || scene.location(&call.globals).or_else(to_be_made);
+    is_local
+        && !matches!(call.kind, Kind::Push(_))
+        && git::stays_in_scratch(&scene, call, location().as_ref())
+}
+
+/// For `check` and `decide`: nothing is bound, and a push counts even if it has nothing to send yet.
+pub(crate) fn foresee(scene: &Scene, commands: &[Found], position: usize) -> Vec<Effect> {
+    let Some(found) = commands.get(position) else { return Vec::new() };
+    let effects = match &found.call {
+        _ if found.reading.effects.is_empty() => by_words(found),
+        Call::Git(call @ GitCall { kind: Kind::Push(args), .. }) => {
+            let pushes = local_plan(&scene.at(&found.place), found, call, args, Outlook::Later);
+            pushes.map_or_else(
+                || by_words(found),
+                |(pushes, _)| effects_of(&pushes, &found.reading.words, scene.triggers()),
+            )
+        }
+        Call::Git(_) if is_harmless(scene, found) => Vec::new(),
+        _ => by_words(found),
+    };
+    if effects.is_empty() { vec![Effect::ordinary(found.reading.words.clone())] } else { effects }
+}
+
+/// `None` if the line doesn't tell where the push goes.
+fn local_plan(
+    scene: &Scene,
+    found: &Found,
+    call: &GitCall,
+    args: &PushArgs,
+    outlook: Outlook,
+) -> Option<(Vec<Push>, Snapshot)> {
+    let git = scene.git(&call.globals);
+    let is_literal = found.exact || !found.args.iter().any(|arg| arg.contains('$'));
+    let local = (is_literal && found.place.cwd_is_known && !args.unsure && !args.reads_stdin)
+        .then(|| Snapshot::read(&git).ok())??;
+    Destination::all(&args.request, &local.config, local.branch()).first()?;
+    let pushes = planned(scene, &git, &args.request, &local, outlook);
+    pushes.iter().all(|push| !push.updates.is_empty()).then_some((pushes, local))
+}
+
+/// The effects of the commands at `positions`, bound as their shims would bind them.
+pub fn gather(scene: &Scene, commands: &[Found], positions: &[usize], pushes: Pushes) -> Result<Vec<Effect>> {
+    let mut all = Vec::new();
+    for (position, found) in
+        positions.iter().filter_map(|&position| Some((position, commands.get(position)?)))
+    {
+        let (there, args) = (scene.at(&found.place), os_args(found));
+        let exact = match &found.call {
+            Call::Git(call @ GitCall { kind: Kind::Push(push), .. }) if !push.dry_run => {
+                push_effects(&there, found, commands.get(..position).unwrap_or_default(), call, push, pushes)
+            }
+            Call::Git(call) => Some(git::gather_local(&there, call, found.reading.effects.is_empty())?),
+            call => {
+                // The line's own arguments will run, so a merge can't be pinned, and must not look as if it were.
+                let real =
+                    Real::first(&found.name).filter(|_| found.exact && found.place.route != Route::Remote);
+                let (mut effects, pinned) = shim::gather(&there, real.as_ref(), &found.name, &args, call)?;
+                effects
+                    .iter_mut()
+                    .filter(|_| pinned != args)
+                    .for_each(|effect| effect.bind("pin", "none: the forge may merge a later head"));
+                Some(effects)
+            }
+        };
+        all.extend(match exact {
+            Some(effects) => effects,
+            None => {
+                let mut effects = by_words(found);
+                binding::bind(
+                    &mut effects,
+                    &[&[found.name.as_str().into()], &*args].concat(),
+                    &found.reading,
+                    &there,
+                )?;
+                effects
+            }
+        });
+    }
+    Ok(all)
+}
+
+/// `None` if the push's destination is unknown.
+fn push_effects(
+    scene: &Scene,
+    found: &Found,
+    before: &[Found],
+    call: &GitCall,
+    args: &PushArgs,
+    how: Pushes,
+) -> Option<Vec<Effect>> {
+    let hooked = meets_the_hook(scene, found, call, args);
+    if hooked && how == Pushes::Confirmed {
+        return Some(Vec::new());
+    }
+    let earlier: Vec<&GitCall> = before
+        .iter()
+        .filter_map(|found| if let Call::Git(call) = &found.call { Some(call) } else { None })
+        .collect();
+    let outlook = if earlier.is_empty() { Outlook::Now } else { Outlook::Later };
+    let plan_by_local_refs = local_plan(scene, found, call, args, outlook)
+        .filter(|_| hooked || !earlier.iter().any(|call| steers(call, args)));
+    let Some((mut pushes, local)) = plan_by_local_refs else { return hooked.then(Vec::new) };
+    // With no hook behind it, a push that seems to have nothing to send is not taken at its word.
+    if !hooked && (how == Pushes::Confirmed || pushes.is_empty()) {
+        let (git, top) = (scene.git(&call.globals).without_prompts(), &local.location.top);
+        let outside_scratch = |to: &Destination| {
+            !scene.guard.is_scratch_push(&to.url, top, &to.push(&args.request, &local.config, top))
+        };
+        let ask = |to: Destination| {
+            Some(plan(
+                &git,
+                &args.request,
+                &local,
+                &to,
+                &RemoteRefs::fetch(&git, &to.url).ok()?,
+                Outlook::Later,
+            ))
+        };
+        pushes = Destination::all(&args.request, &local.config, local.branch())
+            .into_iter()
+            .filter(outside_scratch)
+            .map(ask)
+            .collect::<Option<_>>()?;
+        if pushes.iter().any(|push| push.updates.is_empty()) {
+            return None;
+        }
+        for push in pushes.iter_mut().filter(|_| outlook == Outlook::Now) {
+            push.updates.retain(|update| update.old != update.new);
+        }
+        pushes.retain(|push| !push.updates.is_empty());
+    }
+    Some(effects_of(&pushes, &found.reading.words, scene.triggers()))
+}
+
+/// Whether an earlier git command may change which refs this push moves, and not only what it sends to them.
+fn steers(earlier: &GitCall, push: &PushArgs) -> bool {
+    let request = &push.request;
+    let goes_by_name = |refspec: &String| {
+        !refspec.contains('*') && refspec != ":" && !matches!(refspec.trim_start_matches('+'), "HEAD" | "@")
+    };
+    let is_explicit = !request.refspecs.is_empty()
+        && request.refspecs.iter().all(goes_by_name)
+        && request.follow_tags != Some(true)
+        && !request.tags;
+    match earlier.subcommand() {
+        "add" | "commit" | "status" | "diff" | "log" | "show" | "rev-parse" | "fetch" | "pull" | "push"
+        | "stash" | "restore" | "rm" | "mv" => false,
+        "rebase" | "reset" | "merge" | "cherry-pick" | "revert" | "switch" | "checkout" => !is_explicit,
+        _ => true,
+    }
+}

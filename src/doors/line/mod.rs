@@ -1,0 +1,190 @@
+//! The door for whole shell lines: `exec` and the harnesses' hooks.
+//!
+//! An effect that will meet a shim is left to the shim, which by then knows the exact commits. One that won't
+//! holds the whole line.
+
+mod facts;
+mod reach;
+
+use std::ffi::OsString;
+use std::path::Path;
+use std::process::ExitStatus;
+use std::time::Duration;
+
+pub(crate) use facts::{Pushes, gather, is_of_note};
+pub(crate) use reach::meets_a_shim;
+
+use super::gate::{self, Gate, Permit};
+use super::report::{Note, Report};
+use super::scene::Stdin;
+use super::{Gated, Guard, Scene, binding, shim};
+use crate::classify::shell::{Found, Survey, survey_argv, survey_line};
+use crate::error::{HELD, Result};
+use crate::policy::{ActionType, Decision, Effect, Verdict};
+use crate::process::{Launch, exited};
+use crate::text;
+use crate::wire::{Door, Preview, Stop};
+
+/// Finds the effects that a line has besides those of its commands.
+pub type More<'a> = &'a dyn Fn(&Survey) -> Result<Vec<Effect>>;
+
+/// What an autopilot hands over.
+pub enum Script {
+    Line(OsString),
+    Argv(Vec<OsString>),
+}
+
+impl Script {
+    fn text(&self) -> String {
+        match self {
+            Self::Line(line) => line.to_string_lossy().into_owned(),
+            Self::Argv(argv) => text::quoted(&text::lossy(argv)),
+        }
+    }
+
+    fn survey(&self, scene: &Scene) -> Result<Survey> {
+        match self {
+            Self::Line(line) => survey_line(&line.to_string_lossy(), scene),
+            Self::Argv(argv) => survey_argv(text::lossy(argv), scene),
+        }
+    }
+
+    fn launch(&self) -> Launch {
+        match self {
+            Self::Line(line) => Launch::new("bash", &["-c".into(), "--".into(), line.clone()]),
+            Self::Argv(argv) => {
+                Launch::new(argv.first().cloned().unwrap_or_default(), argv.get(1..).unwrap_or_default())
+            }
+        }
+    }
+}
+
+/// Each command of a line as effects, an ordinary one as `terminal`, for `check` and `decide`.
+pub fn foresee(scene: &Scene, line: &str) -> Result<Vec<Effect>> {
+    let survey = survey_line(line, scene)?;
+    Ok((0..survey.commands.len())
+        .flat_map(|position| facts::foresee(scene, &survey.commands, position))
+        .collect())
+}
+
+/// For a harness, which runs the line itself once this returns.
+pub fn screen(guard: &Guard, line: &str, cwd: Option<&Path>, more: More) -> Gated<()> {
+    let scene = Scene::here(guard).elsewhere(cwd.map(Into::into), Default::default(), Stdin::Unknown);
+    admit(&scene, Gate { guard, door: Door::Harness, attended: false }, &Script::Line(line.into()), more)
+        .map(drop)
+}
+
+/// Runs a script under the shims. Returns its status, which is 75 if anything inside was held, and what was stopped.
+pub fn exec(guard: &Guard, script: &Script, patience: Option<Duration>) -> Gated<(ExitStatus, Vec<Stop>)> {
+    let (scene, gate) = (Scene::here(guard), Gate { guard, door: Door::Line, attended: true });
+    let permit = gate::patiently(guard, patience.map_or_else(gate::patience, Ok)?, || {
+        admit(&scene, gate, script, &|_| Ok(Vec::new()))
+    })?;
+    let report = Report::new()?;
+    let wait =
+        patience.map(|patience| (gate::WAIT_VAR.into(), Some(format!("{}ms", patience.as_millis()).into())));
+    let launch = report.offer(script.launch()).vars(wait);
+    let status = match permit {
+        Some(permit) => permit.run(launch),
+        None => launch.run(),
+    };
+    let stops: Vec<Stop> = report
+        .read()
+        .into_iter()
+        .filter_map(|note| if let Note::Stopped(stop) = note { Some(stop) } else { None })
+        .collect();
+    Ok((if stops.iter().any(|stop| matches!(stop, Stop::Held(_))) { exited(HELD) } else { status }, stops))
+}
+
+/// Decides whether a script may start. `None` if it needs no permit of its own.
+fn admit(scene: &Scene, gate: Gate, script: &Script, more: More) -> Gated<Option<Permit>> {
+    let survey = script.survey(scene)?;
+    let commands = &survey.commands;
+    let of_note: Vec<usize> =
+        (0..commands.len()).filter(|&position| facts::is_of_note(scene, commands, position)).collect();
+    let edits = more(&survey)?;
+    if of_note.is_empty() && edits.is_empty() {
+        return Ok(None);
+    }
+    let at = |position: &usize| commands.get(*position);
+    let denied = denied(scene.guard, commands, &of_note)?;
+    let steps = reach::sudo_and_deploy_steps(commands, &of_note);
+    let is_ours =
+        |position: &usize| !meets_a_shim(scene.guard, commands, *position, None) || steps.contains(position);
+    let held: Vec<usize> =
+        if denied.is_empty() { of_note.into_iter().filter(is_ours).collect() } else { denied };
+    if held.is_empty() && edits.is_empty() {
+        return Ok(None);
+    }
+
+    let line = script.text();
+    let repo = scene.location(&[]).map(|location| location.top);
+    let seen_from = held.first().and_then(at).map_or_else(|| scene.clone(), |first| scene.at(&first.place));
+    let evidence = |action: &mut crate::policy::Action| shim::evidence(&seen_from, &action.effects);
+    let action = |pushes| -> Result<_> {
+        let mut effects = [gather(scene, commands, &held, pushes)?, edits.clone()].concat();
+        let stands_alone = matches!(commands.as_slice(), [only] if only.exact && only.place.vars.is_empty())
+            && survey.written.is_empty();
+        if !effects.is_empty() && !stands_alone || !edits.is_empty() {
+            effects.push(whole_line(scene, &line, commands, &effects)?);
+        }
+        let action = gate::action(line.clone(), repo.as_deref(), effects);
+        Ok(Some(crate::policy::Action { cwd: scene.directory().display().to_string(), ..action })
+            .filter(|action| !action.effects.is_empty()))
+    };
+    gate.pass_in_two_steps(
+        &|confirmed| action(if confirmed { Pushes::Confirmed } else { Pushes::Provisional }),
+        &evidence,
+    )
+}
+
+/// The commands that the mode, a rule or a pattern denies. One of them refuses the whole line.
+fn denied(guard: &Guard, commands: &[Found], of_note: &[usize]) -> Result<Vec<usize>> {
+    let each = of_note.iter().filter_map(|&position| Some((position, commands.get(position)?)));
+    let (positions, effects): (Vec<usize>, Vec<Effect>) = each
+        .flat_map(|(position, found)| {
+            facts::by_words(found).into_iter().map(move |effect| (position, effect))
+        })
+        .unzip();
+    let mut denied: Vec<usize> = positions
+        .into_iter()
+        .zip(preview(guard, effects)?)
+        .filter(|(_, decision)| decision.policy == Verdict::Deny)
+        .map(|(position, _)| position)
+        .collect();
+    denied.dedup();
+    Ok(denied)
+}
+
+/// The decision on each effect alone. Files nothing.
+pub fn preview(guard: &Guard, effects: Vec<Effect>) -> Result<Vec<Decision>> {
+    /// Keeps each request well under the limit on a body.
+    const AT_ONCE: usize = 2000;
+    let restrictions = gate::matching(guard.restrictions()?, &effects);
+    let mut decisions = Vec::new();
+    for some in crate::text::redact_action(gate::action(String::new(), None, effects)).effects.chunks(AT_ONCE)
+    {
+        let preview = Preview { effects: some.into(), restrictions: restrictions.clone() };
+        decisions.extend(
+            guard
+                .client()?
+                .retrying(|client| client.post::<Vec<Decision>>("/api/agent/preview", &preview))?,
+        );
+    }
+    Ok(decisions)
+}
+
+/// Binds an approval to the line's exact text, since what comes before an effect can change what it does.
+fn whole_line(scene: &Scene, line: &str, commands: &[Found], effects: &[Effect]) -> Result<Effect> {
+    let mut effect = Effect::default();
+    effect.bind(crate::policy::fact::ARGUMENTS, line);
+    effect.bind(crate::policy::fact::DIRECTORY, scene.directory().display().to_string());
+    let has = |kind| {
+        commands.iter().flat_map(|found| &found.reading.effects).any(|effect| effect.action_type == kind)
+    };
+    // The commit that such a line pushes doesn't exist yet, so what will go into it is bound.
+    if has(ActionType::GitCommit) && effects.iter().any(|effect| effect.action_type == ActionType::GitPush) {
+        effect.binds.extend(binding::checkout(&scene.git(&[]))?);
+    }
+    Ok(effect)
+}

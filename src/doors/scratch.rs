@@ -1,0 +1,73 @@
+//! Directories for throwaway repositories, where commits, merges and local pushes are ordinary.
+
+use std::path::{Path, PathBuf};
+
+use super::Guard;
+use crate::policy::Push;
+use crate::repo::{local_path, repository_at, resolve_links};
+
+/// Where package managers clone and build: a variable that moves the cache, and where it is otherwise.
+const CACHES: &[(&str, &str, &[&str])] = &[
+    ("CARGO_HOME", ".cargo", &["git", "registry"]),
+    ("npm_config_cache", ".npm", &[""]),
+    (
+        "XDG_CACHE_HOME",
+        ".cache",
+        &["pip", "uv", "pypoetry", "pre-commit", "yarn", "pnpm", "composer", "deno", "nix", "helm"],
+    ),
+    ("XDG_DATA_HOME", ".local/share", &["pnpm/store"]),
+    ("GOPATH", "go", &["pkg/mod"]),
+    ("GRADLE_USER_HOME", ".gradle", &["caches"]),
+    ("BUNDLE_USER_HOME", ".bundle", &["cache"]),
+    ("BUN_INSTALL", ".bun", &["install/cache"]),
+    ("PUB_CACHE", ".pub-cache", &["git"]),
+];
+
+/// The scratch directories, with their links resolved now, so that no later link or variable widens them.
+pub(crate) fn roots(home: &Path, listed: &[PathBuf], workspaces: &[PathBuf]) -> Vec<PathBuf> {
+    let caches = CACHES.iter().flat_map(|(var, default, parts)| {
+        let base = std::env::var_os(var).map_or_else(|| home.join(default), PathBuf::from);
+        parts.iter().map(move |part| base.join(part))
+    });
+    // An agent can leave a cache as a link to anywhere for the next guard to find.
+    let is_a_cache = |dir: &PathBuf| {
+        !home.starts_with(dir) && !workspaces.iter().any(|workspace| workspace.starts_with(dir))
+    };
+    let caches = caches
+        .filter(|dir| dir.is_absolute() && !dir.components().as_path().is_symlink())
+        .map(|dir| resolve_links(&dir));
+    let listed =
+        listed.iter().map(|dir| dir.strip_prefix("~").map_or_else(|_| dir.clone(), |rest| home.join(rest)));
+    listed.map(|dir| resolve_links(&dir)).chain(caches.filter(is_a_cache)).collect()
+}
+
+impl Guard {
+    pub(crate) fn is_scratch(&self, path: &Path) -> bool {
+        let path = resolve_links(path);
+        let outside_a_guard = || {
+            roots(
+                &std::env::home_dir().unwrap_or_default(),
+                self.settings().map_or(&[], |settings| &settings.scratch),
+                &self.manifest.workspaces,
+            )
+        };
+        let roots =
+            self.manifest.scratch.as_ref().unwrap_or_else(|| self.scratch.get_or_init(outside_a_guard));
+        roots.iter().any(|root| path.starts_with(root))
+    }
+
+    /// A repository's refs are what a commit or a push changes, so they decide, wherever its directory is.
+    pub(crate) fn is_scratch_repository(&self, common_dir: &Path) -> bool {
+        ["", "refs", "refs/heads", "refs/tags"]
+            .into_iter()
+            .all(|part| self.is_scratch(&common_dir.join(part)))
+    }
+
+    /// Whether a push to `url` stays in scratch. A relative path starts at `top`.
+    pub(crate) fn is_scratch_push(&self, url: &str, top: &Path, push: &Push) -> bool {
+        let stays = |path: PathBuf| {
+            self.is_scratch_repository(&repository_at(&path).map_or(path, |(_, common)| common))
+        };
+        push.doubt.is_none() && local_path(url, top).is_some_and(stays)
+    }
+}

@@ -1,0 +1,132 @@
+//! The shim: classify, and either become the real tool or take its effects through the gate.
+
+use std::ffi::OsString;
+use std::io::ErrorKind;
+
+use super::gate::{self, Gate};
+use super::line::Pushes;
+use super::real::Real;
+use super::{Gated, Guard, Scene, binding, containers, forge, git, line};
+use crate::classify::shell::{Found, survey_argv};
+use crate::classify::{Call, classify};
+use crate::error::Result;
+use crate::policy::{ActionType, Effect};
+use crate::process::{could_not_start, end_like};
+use crate::text;
+use crate::wire::{Door, Evidence};
+
+/// Tells a runner that it runs under one that has been through the gate.
+const IN_A_RUNNER_VAR: &str = "CEILING_RUNNER";
+
+pub(crate) fn shim(guard: &Guard, name: &str, args: &[OsString]) -> Gated<u8> {
+    let Some(real) = Real::behind_shim(name, args)? else {
+        return Ok(could_not_start(name.as_ref(), &ErrorKind::NotFound.into()));
+    };
+    if name == "git" {
+        return git::shim(guard, real, args);
+    }
+    let scene = Scene::here(guard);
+    let call = classify(name, args, &scene);
+    let is_of_note = |call: &Call, args| {
+        !is_harmless(&scene, &real, name, args, call)
+            || guard.restricts(&Effect::ordinary(call.reading().words))
+    };
+    if !is_of_note(&call, args) && run_inside(&scene, name, args, &call)?.1.is_empty() {
+        return Ok(real.launch(args).exec());
+    }
+
+    // A wrapper behind the shim is a part of the tool, so the approval was for the call without its additions.
+    let (added, args) = real.split_added(args);
+    let door = match (call.reading().runs.is_empty(), real.again) {
+        (true, false) => Door::Tool,
+        (true, true) => Door::ToolAgain,
+        (false, again) if again || std::env::var_os(IN_A_RUNNER_VAR).is_some() => Door::InnerRunner,
+        (false, _) => Door::Runner,
+    };
+    let gate = Gate { guard, door, attended: true };
+    let command = text::quoted(&text::lossy(&[&[name.into()], args].concat()));
+    let repo = scene.location(&[]).map(|location| location.top);
+    let (permit, args) = gate::patiently(guard, gate::patience()?, || {
+        let call = classify(name, args, &scene);
+        let (own, pinned) = gather(&scene, Some(&real), name, args, &call)?;
+        let (commands, held) = run_inside(&scene, name, args, &call)?;
+        let action = |confirmed| {
+            let inside = line::gather(
+                &scene,
+                &commands,
+                &held,
+                if confirmed { Pushes::Confirmed } else { Pushes::Provisional },
+            )?;
+            Ok(Some(gate::action(command.clone(), repo.as_deref(), [own.clone(), inside].concat())))
+        };
+        Ok((gate.pass_in_two_steps(&action, &|action| evidence(&scene, &action.effects))?, pinned))
+    })?;
+    let launch = real
+        .launch(&[added, &args].concat())
+        .vars((door < Door::Tool).then(|| (IN_A_RUNNER_VAR.into(), Some("1".into()))));
+    Ok(end_like(permit.ok_or_else(gate::no_decision)?.run(launch)))
+}
+
+/// The commands that a runner would run, and the positions of those that no other shim will see.
+fn run_inside(scene: &Scene, name: &str, args: &[OsString], call: &Call) -> Result<(Vec<Found>, Vec<usize>)> {
+    if !matches!(call, Call::Other(reading) if !reading.runs.is_empty()) {
+        return Ok(Default::default());
+    }
+    let commands = survey_argv(text::lossy(&[&[name.into()], args].concat()), scene)?.commands;
+    let is_ours = |&position: &usize| {
+        line::is_of_note(scene, &commands, position)
+            && !line::meets_a_shim(scene.guard, &commands, position, Some(0))
+    };
+    let held = (1..commands.len()).filter(is_ours).collect();
+    Ok((commands, held))
+}
+
+/// No effect, or one that the real tool would only refuse, or the removal of the guard's own containers.
+pub(crate) fn is_harmless(scene: &Scene, real: &Real, name: &str, args: &[OsString], call: &Call) -> bool {
+    match call {
+        Call::Forge(call) => call.reading.effects.is_empty() || forge::real_tool_lacks(&real.path, call),
+        Call::Other(reading)
+            if reading.effects.iter().all(|effect| effect.action_type == ActionType::ContainerRemove) =>
+        {
+            let since = scene.guard.manifest.started_at;
+            reading.effects.is_empty()
+                || containers::all_created_since(&real.path, name, &text::lossy(args), since)
+        }
+        _ => false,
+    }
+}
+
+/// A call's effects with the facts that an approval binds, and the arguments that hold the tool to them.
+pub(crate) fn gather(
+    scene: &Scene,
+    real: Option<&Real>,
+    name: &str,
+    args: &[OsString],
+    call: &Call,
+) -> Result<(Vec<Effect>, Vec<OsString>)> {
+    let reading = call.reading();
+    let (mut effects, pinned) = match (call, real) {
+        (Call::Forge(call), Some(real)) => {
+            let mut gathered = forge::gather(&real.path, &scene.git(&[]), call, args);
+            if let Some(nested) = &call.pushes_with_git {
+                git::push::foresee_nested(scene, nested, &mut gathered.effects);
+            }
+            (gathered.effects, gathered.argv)
+        }
+        _ => (reading.effects.clone(), args.to_vec()),
+    };
+    if effects.is_empty() {
+        effects.push(Effect::default());
+    }
+    binding::bind(&mut effects, &[&[name.into()], args].concat(), &reading, scene)?;
+    Ok((effects, pinned))
+}
+
+/// What a person reads of these effects: the commits that they send, open or merge, or the state of the checkout.
+pub(crate) fn evidence(scene: &Scene, effects: &[Effect]) -> Evidence {
+    let git = scene.git(&[]);
+    if effects.iter().any(|effect| effect.action_type == ActionType::Deploy) {
+        return binding::checkout_evidence(&git);
+    }
+    git::evidence_of(&git, effects)
+}

@@ -1,0 +1,307 @@
+//! The typed door: an autopilot names an action and its payload, and needs to parse no English.
+
+use std::ffi::OsString;
+use std::io::{Read, Seek};
+use std::process::ExitStatus;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::gate::{self, Gate, Permit};
+use super::real::Real;
+use super::report::{Note, Report};
+use super::{Gated, Guard, Scene, git, shim};
+use crate::classify::git::Kind;
+use crate::classify::{Call, Surroundings, classify};
+use crate::error::{Code, Context, Result};
+use crate::policy::{ActionType, Effect, ForgeKind, fact};
+use crate::process::{Launch, exited};
+use crate::repo::{Destination, Outlook, RemoteRefs, Snapshot};
+use crate::wire::{self, ActionId, Door, Stop};
+use crate::{memory_file, text};
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct CommitPayload {
+    message: String,
+    /// Stage every change first, new files too.
+    #[serde(default)]
+    all: bool,
+    /// Stage and commit only these.
+    #[serde(default, alias = "files")]
+    paths: Vec<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields, default)]
+struct PushPayload {
+    remote: Option<Name>,
+    #[serde(alias = "branch")]
+    source_branch: Option<Name>,
+    target_branch: Option<Name>,
+    force: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct PullRequestPayload {
+    title: String,
+    #[serde(default)]
+    body: String,
+    remote: Option<Name>,
+    #[serde(alias = "branch", alias = "head")]
+    source_branch: Option<Name>,
+    #[serde(alias = "base")]
+    target_branch: Option<Name>,
+    #[serde(default)]
+    draft: bool,
+    forge: Option<ForgeKind>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct MergePayload {
+    #[serde(alias = "branch", alias = "source")]
+    source_branch: Name,
+    /// Only checked: a merge goes into the branch that is checked out.
+    target_branch: Option<Name>,
+    message: Option<String>,
+}
+
+/// A branch or a remote, which can't pass for an option or a refspec.
+#[derive(Clone, Deserialize)]
+#[serde(try_from = "String")]
+struct Name(String);
+
+impl TryFrom<String> for Name {
+    type Error = String;
+
+    fn try_from(name: String) -> Result<Self, String> {
+        let odd = name.is_empty()
+            || name.starts_with(['-', '+'])
+            || name.contains(|c: char| c.is_control() || " :*?[\\^~".contains(c));
+        if odd { Err(format!("`{name}` is no name of a branch or a remote")) } else { Ok(Self(name)) }
+    }
+}
+
+/// What came of a proposal that wasn't stopped.
+#[derive(Debug, Serialize)]
+pub struct Done {
+    /// `None` if there was nothing to decide, as in scratch or with nothing to send.
+    pub id: Option<ActionId>,
+    /// The status and the output of the commands, for a type that is carried out.
+    #[serde(skip)]
+    pub ran: Option<(ExitStatus, String)>,
+}
+
+/// The commands that carry a proposal out, each with its program's name first.
+type Steps = Vec<Vec<String>>;
+
+pub fn propose(guard: &Guard, kind: ActionType, payload: &str, patience: std::time::Duration) -> Gated<Done> {
+    let fields: Map<String, Value> = read(payload)?;
+    let canonical = serde_json::to_string(&fields).context("payload")?;
+    let command = text::quoted(&["ceiling", "propose", kind.into(), "--payload", &canonical]);
+    let scene = Scene::here(guard);
+    if !matches!(
+        kind,
+        ActionType::GitCommit | ActionType::GitPush | ActionType::PrOpen | ActionType::GitMerge
+    ) {
+        let action = gate::action(command, None, vec![only_decided(&scene, kind, &fields, canonical)?]);
+        let gate = Gate { guard, door: Door::Typed, attended: false };
+        let permit = gate::patiently(guard, patience, || gate.pass(action.clone(), &gate::no_evidence))?;
+        return Ok(Done { id: permit.id().cloned(), ran: None });
+    }
+
+    let gate = Gate { guard, door: Door::Typed, attended: true };
+    let (permit, steps) = gate::patiently(guard, patience, || {
+        let local = Snapshot::read(&scene.git(&[]))?;
+        let steps = steps(&scene, &local, kind, payload)?;
+        let mut effects = Vec::new();
+        for step in &steps {
+            effects.extend(effects_of(&scene, &local, step)?);
+        }
+        if effects.is_empty() {
+            return Ok((None, steps));
+        }
+        let action = gate::action(command.clone(), Some(&local.location.top), effects);
+        Ok((Some(gate.pass(action, &|action| shim::evidence(&scene, &action.effects))?), steps))
+    })?;
+    carry_out(&scene, &steps, permit)
+}
+
+fn read<T: DeserializeOwned>(payload: &str) -> Result<T> {
+    wire::parse(payload.as_bytes()).or_code(Code::Invalid, "payload")
+}
+
+fn only_decided(
+    scene: &Scene,
+    kind: ActionType,
+    fields: &Map<String, Value>,
+    canonical: String,
+) -> Result<Effect> {
+    let said = |name: &str| fields.get(name).and_then(Value::as_str);
+    let summary = said("summary")
+        .or(said("title"))
+        .or(said("command"))
+        .map(|said| format!(": {}", text::shorten(said, 200)));
+    let mut effect =
+        Effect::new(kind, format!("go ahead with {}{}", kind.noun(), summary.unwrap_or_default()));
+    effect.words =
+        shell_words::split(said("command").unwrap_or_default()).or_code(Code::Invalid, "payload: command")?;
+    effect.bind(fact::ARGUMENTS, canonical);
+    effect.bind(fact::DIRECTORY, scene.directory().display().to_string());
+    Ok(effect)
+}
+
+fn steps(scene: &Scene, local: &Snapshot, kind: ActionType, payload: &str) -> Result<Steps> {
+    let words = |words: &[&str]| words.iter().map(|&word| word.to_owned()).collect::<Vec<_>>();
+    Ok(match kind {
+        ActionType::GitCommit => {
+            let CommitPayload { message, all, paths } = read(payload)?;
+            let stage = (all || !paths.is_empty()).then(|| {
+                [words(&["git", "--literal-pathspecs", "add", "--all", "--"]), paths.clone()].concat()
+            });
+            let commit = [
+                words(&["git", "--literal-pathspecs", "commit", &format!("--message={message}"), "--"]),
+                paths,
+            ]
+            .concat();
+            stage.into_iter().chain([commit]).collect()
+        }
+        ActionType::GitMerge => {
+            let MergePayload { source_branch, target_branch, message } = read(payload)?;
+            if let Some(Name(target)) = target_branch.filter(|Name(target)| Some(&**target) != local.branch())
+            {
+                return Err(Code::Invalid.because(format_args!(
+                    "payload: targetBranch: {target} is not the branch that is checked out"
+                )));
+            }
+            let message = message.map_or("--no-edit".into(), |message| format!("--message={message}"));
+            vec![words(&["git", "merge", &message, &source_branch.0])]
+        }
+        ActionType::GitPush => vec![push_step(local, read(payload)?)?.0],
+        _ => {
+            let pr: PullRequestPayload = read(payload)?;
+            let wanted =
+                PushPayload { remote: pr.remote, source_branch: pr.source_branch, ..PushPayload::default() };
+            let (push, branch, url) = push_step(local, wanted)?;
+            let at_gitlab =
+                url.contains("gitlab") || Real::first("gh").is_none() && Real::first("glab").is_some();
+            let (start, names): (&[&str], _) =
+                match pr.forge.unwrap_or(if at_gitlab { ForgeKind::GitLab } else { ForgeKind::GitHub }) {
+                    ForgeKind::GitHub | ForgeKind::Gitea => {
+                        (&["gh", "pr", "create"], ["title", "body", "head", "base"])
+                    }
+                    ForgeKind::GitLab => (
+                        &["glab", "mr", "create", "--yes"],
+                        ["title", "description", "source-branch", "target-branch"],
+                    ),
+                };
+            let values =
+                [Some(pr.title), Some(pr.body), Some(branch), pr.target_branch.map(|Name(base)| base)];
+            let flags =
+                names.iter().zip(values).filter_map(|(name, value)| Some(format!("--{name}={}", value?)));
+            let open =
+                words(start).into_iter().chain(flags).chain(pr.draft.then(|| "--draft".into())).collect();
+            let is_pushed = effects_of(scene, local, &push)?.is_empty();
+            if is_pushed { vec![open] } else { vec![push, open] }
+        }
+    })
+}
+
+/// The push, the branch that it sends to, and the remote's first URL.
+fn push_step(local: &Snapshot, push: PushPayload) -> Result<(Vec<String>, String, String)> {
+    let missing = |what: &str| Code::Invalid.because(format_args!("payload: {what}"));
+    let source = push.source_branch.map(|Name(name)| name).or(local.branch().map(String::from));
+    let source = source.ok_or_else(|| missing("sourceBranch: name one, since none is checked out"))?;
+    if !local.refs.contains_key(&format!("refs/heads/{source}")) {
+        return Err(missing(&format!("sourceBranch: there is no branch {source}")));
+    }
+    let target = push.target_branch.map_or(source.clone(), |Name(name)| name);
+    let request =
+        crate::policy::PushRequest { remote: push.remote.map(|Name(name)| name), ..Default::default() };
+    let to = Destination::all(&request, &local.config, Some(&source))
+        .into_iter()
+        .next()
+        .ok_or_else(|| missing("remote: this repository has none"))?;
+    let flags = [(push.force, "--force-with-lease"), (source == target, "--set-upstream")];
+    let flags = flags.into_iter().filter_map(|(wanted, flag)| wanted.then_some(flag));
+    let refspec = format!("refs/heads/{source}:refs/heads/{}", target.trim_start_matches("refs/heads/"));
+    let step = ["git", "push"]
+        .into_iter()
+        .chain(flags)
+        .chain(["--", &to.remote, &refspec])
+        .map(String::from)
+        .collect();
+    Ok((step, target, to.url))
+}
+
+fn split(step: &[String]) -> (&str, Vec<OsString>) {
+    (step.first().map_or("", String::as_str), step.iter().skip(1).map(OsString::from).collect())
+}
+
+/// The same effects that the shim finds in this command, but a merge says which branch takes it.
+fn effects_of(scene: &Scene, local: &Snapshot, step: &[String]) -> Result<Vec<Effect>> {
+    let (name, args) = split(step);
+    let call = classify(name, &args, scene);
+    let Call::Git(git_call) = &call else {
+        let real =
+            Real::first(name).ok_or_else(|| Code::Failed.because(format_args!("{name} is not installed")))?;
+        return Ok(shim::gather(scene, Some(&real), name, &args, &call)?.0);
+    };
+    let mut effects = match &git_call.kind {
+        Kind::Push(push) => crate::classify::git::effects_of(
+            &git::push::planned(scene, &scene.git(&[]), &push.request, local, Outlook::Now),
+            step,
+            scene.triggers(),
+        ),
+        Kind::Ordinary => Vec::new(),
+        _ if git::stays_in_scratch(scene, git_call, Some(&local.location)) => Vec::new(),
+        _ => git::gather_local(scene, git_call, false)?,
+    };
+    for merge in effects
+        .iter_mut()
+        .filter(|effect| effect.action_type == ActionType::GitMerge && effect.push.is_none())
+    {
+        // Left unstated, and so under the ceiling, for a detached HEAD or a remote's default branch.
+        let remotes = Destination::all(&Default::default(), &local.config, local.branch());
+        let is_default = remotes
+            .iter()
+            .any(|to| RemoteRefs::remembered(local, to).symrefs.get("HEAD") == local.head.as_ref());
+        merge.target_branch = local.branch().filter(|_| !is_default).map(String::from);
+    }
+    Ok(effects)
+}
+
+/// A push or a pull request goes through its shim, which the permit covers. The rest is the real git's to do.
+fn carry_out(scene: &Scene, steps: &Steps, permit: Option<Permit>) -> Gated<Done> {
+    let (report, mut output) = (Report::new()?, memory_file::named("output")?);
+    let mut status = exited(0);
+    for step in steps {
+        let (name, args) = split(step);
+        let launch = match classify(name, &args, scene) {
+            Call::Git(call) if !matches!(call.kind, Kind::Push(_)) => scene.programs().launch(&call),
+            _ => Launch::new(scene.guard.shim_path(name), &args),
+        };
+        let mut launch = report.offer(permit.iter().fold(launch, |launch, permit| permit.cover(launch)));
+        let copy = || output.try_clone().context("can't keep the output");
+        launch.command().stdin(std::process::Stdio::null()).stdout(copy()?).stderr(copy()?);
+        status = launch.run();
+        if !status.success() {
+            break;
+        }
+    }
+    let id = permit.as_ref().and_then(Permit::id).cloned();
+    permit.into_iter().for_each(|permit| permit.finish(&gate::outcome_of(status)));
+    let stopped = report
+        .read()
+        .into_iter()
+        .find_map(|note| if let Note::Stopped(stop) = note { Some(stop) } else { None });
+    if let Some(stop @ (Stop::Held(_) | Stop::Denied(_))) = stopped.filter(|_| !status.success()) {
+        return Err(stop);
+    }
+    let mut bytes = Vec::new();
+    output.rewind().and_then(|()| output.read_to_end(&mut bytes)).context("can't read the output")?;
+    Ok(Done { id, ran: Some((status, text::redact_tokens(&String::from_utf8_lossy(&bytes)).into_owned())) })
+}

@@ -1,0 +1,131 @@
+//! Proves that the guard is live, by trying each of its parts.
+
+mod credentials;
+mod doors;
+mod gateway;
+mod separation;
+
+use std::fmt::Display;
+use std::path::Path;
+
+use serde::Serialize;
+
+use crate::doors::Guard;
+use crate::error::{Code, Result};
+use crate::wire::Standing;
+
+/// An error is a failure, and its hint is the fix.
+type Check = fn(&Guard, &Path) -> Result<Finding>;
+
+const CHECKS: &[(&str, Check)] = &[
+    ("shell", doors::shell),
+    ("login shell", doors::login_shell),
+    ("shims", doors::shims),
+    ("pre-push hook", doors::pre_push_hook),
+    ("authority", authority),
+    ("config", config),
+    ("guard's files", separation::guards_files),
+    ("owner's files", separation::owners_files),
+    ("ways to root", separation::ways_to_root),
+];
+
+/// With a forge and a separate user, these are what it takes for no route round the shims to write.
+const GATEWAY_CHECKS: &[(&str, Check)] = &[
+    ("gateway", gateway::routes),
+    ("remotes", gateway::remotes),
+    ("forge credentials", credentials::readable),
+];
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Health {
+    Ok,
+    Warning,
+    Failed,
+}
+
+#[derive(Serialize)]
+pub struct Finding {
+    pub name: &'static str,
+    pub status: Health,
+    pub detail: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fix: Option<String>,
+}
+
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Setup {
+    Unguarded,
+    OneUser,
+    SeparateUser,
+    Gateway,
+}
+
+#[derive(Serialize)]
+pub struct Report {
+    pub ok: bool,
+    pub setup: Setup,
+    pub checks: Vec<Finding>,
+}
+
+fn holds(detail: impl Display) -> Result<Finding> {
+    Ok(Finding { name: "", status: Health::Ok, detail: detail.to_string(), fix: None })
+}
+
+fn warns(detail: impl Display, fix: &str) -> Result<Finding> {
+    Ok(Finding { status: Health::Warning, fix: Some(fix.into()), ..holds(detail)? })
+}
+
+fn fails(detail: impl Display, fix: impl Display) -> Result<Finding> {
+    Err(Code::Failed.because(detail).hint(fix))
+}
+
+fn named(name: &'static str, found: Result<Finding>) -> Finding {
+    match found {
+        Ok(finding) => Finding { name, ..finding },
+        Err(why) => Finding { name, status: Health::Failed, detail: why.message, fix: why.hint },
+    }
+}
+
+pub fn examine() -> Report {
+    let unguarded = |why| Report { ok: false, setup: Setup::Unguarded, checks: vec![named("guard", why)] };
+    let guard = match Guard::find() {
+        Ok(guard) => guard,
+        Err(why) => return unguarded(Err(why.hint("Start or install the guard again."))),
+    };
+    let Some((guard, dir)) = guard.as_ref().and_then(|guard| Some((guard, guard.dir()?))) else {
+        let start = "Start one with `ceiling run -- CMD`, or enter an installed one with `. DIR/env`.";
+        return unguarded(fails("this shell is not in a guard", start));
+    };
+    let [mut checks, of_gateway] = [CHECKS, GATEWAY_CHECKS]
+        .map(|checks| Vec::from_iter(checks.iter().map(|(name, check)| named(name, check(guard, dir)))));
+    let all_hold = of_gateway.iter().all(|check| check.status == Health::Ok);
+    let setup = match separation::is_whole(guard, dir) {
+        true if all_hold && !gateway::forges(guard).is_empty() => Setup::Gateway,
+        true => Setup::SeparateUser,
+        false => Setup::OneUser,
+    };
+    checks.extend(of_gateway);
+    Report { ok: checks.iter().all(|check| check.status != Health::Failed), setup, checks }
+}
+
+fn authority(guard: &Guard, _: &Path) -> Result<Finding> {
+    match guard.client()?.get::<Standing>("/api/agent/status") {
+        Ok(now) => holds(format_args!(
+            "{} knows this key as {}, in {} mode",
+            guard.manifest.server, now.agent, now.mode
+        )),
+        Err(why) if why.code == Code::Unauthorized => {
+            fails(why, "A person makes a new key with `ceiling agent rotate NAME`.")
+        }
+        Err(why) => Err(why),
+    }
+}
+
+fn config(guard: &Guard, _: &Path) -> Result<Finding> {
+    guard.settings()?;
+    guard.restrictions()?;
+    crate::config::Settings::read(&guard.manifest.config_dir.join(crate::config::POLICY_FILE))?;
+    holds("the settings and every permissions.json parse")
+}
