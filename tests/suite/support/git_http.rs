@@ -12,6 +12,8 @@ use super::World;
 
 pub const TOKEN: &str = "forge-token-0123456789";
 
+/// A world's variables.
+pub type Environment = BTreeMap<String, String>;
 type Answer = fn(&Request) -> Response;
 
 #[derive(Clone, Default)]
@@ -33,7 +35,7 @@ impl GitHttp {
             match chosen {
                 Some(answer) => answer(&request),
                 None if demands_token && !has_the_token(&request) => StatusCode::UNAUTHORIZED.into_response(),
-                None => backend(env, request).await,
+                None => answer_as_git(env, request).await,
             }
         };
         listener.set_nonblocking(true).unwrap();
@@ -58,29 +60,55 @@ fn has_the_token(request: &Request) -> bool {
     })
 }
 
-async fn backend(env: BTreeMap<String, String>, request: Request) -> Response {
+async fn answer_as_git(env: Environment, request: Request) -> Response {
     let (parts, body) = request.into_parts();
-    let header = |name| parts.headers.get(name).map_or("", |value| value.to_str().unwrap());
-    let mut cgi = tokio::process::Command::new(&env["REAL_GIT"]);
-    cgi.arg("http-backend").env_clear().envs(&env).envs([
+    let body = axum::body::to_bytes(body, usize::MAX).await.unwrap();
+    let run = move || {
+        let header =
+            |name: &str| parts.headers.get(name).map_or("", |value| value.to_str().unwrap()).to_owned();
+        let (path, query) =
+            (parts.uri.path().trim_start_matches("/acme"), parts.uri.query().unwrap_or_default());
+        backend(&env, parts.method.as_str(), path, query, header, &body)
+    };
+    let (status, headers, body) = tokio::task::spawn_blocking(run).await.unwrap();
+    let reply = Response::builder().status(status);
+    headers
+        .into_iter()
+        .fold(reply, |reply, (name, value)| reply.header(name, value))
+        .body(body.into())
+        .unwrap()
+}
+
+/// Git's status, headers and body for one request. `path` starts at the world's directory.
+pub fn backend(
+    env: &Environment,
+    method: &str,
+    path: &str,
+    query: &str,
+    header: impl Fn(&str) -> String,
+    body: &[u8],
+) -> (u16, Vec<(String, String)>, Vec<u8>) {
+    let mut cgi = std::process::Command::new(&env["REAL_GIT"]);
+    cgi.arg("http-backend").env_clear().envs(env).envs([
         ("GIT_PROJECT_ROOT", &*env["WORLD"]),
         ("GIT_HTTP_EXPORT_ALL", "1"),
         ("REMOTE_USER", "a"),
-        ("REQUEST_METHOD", parts.method.as_str()),
-        ("PATH_INFO", parts.uri.path().trim_start_matches("/acme")),
-        ("QUERY_STRING", parts.uri.query().unwrap_or_default()),
-        ("CONTENT_TYPE", header("content-type")),
-        ("HTTP_CONTENT_ENCODING", header("content-encoding")),
-        ("GIT_PROTOCOL", header("git-protocol")),
+        ("REQUEST_METHOD", method),
+        ("PATH_INFO", path),
+        ("QUERY_STRING", query),
+        ("CONTENT_TYPE", &header("content-type")),
+        ("HTTP_CONTENT_ENCODING", &header("content-encoding")),
+        ("GIT_PROTOCOL", &header("git-protocol")),
     ]);
-    let input =
-        ceiling::memory_file::holding(&axum::body::to_bytes(body, usize::MAX).await.unwrap()).unwrap();
-    let output = cgi.stdin(input).output().await.unwrap().stdout;
+    let output = cgi.stdin(ceiling::memory_file::holding(body).unwrap()).output().unwrap().stdout;
     let (head, body) = output.split_at(memchr::memmem::find(&output, b"\r\n\r\n").unwrap() + 4);
-    let fields = str::from_utf8(head).unwrap().lines().filter_map(|line| line.split_once(": "));
-    let with_field = |reply: axum::http::response::Builder, (name, value): (&str, &str)| match name {
-        "Status" => reply.status(&value[..3]),
-        _ => reply.header(name, value),
-    };
-    fields.fold(Response::builder(), with_field).body(body.to_vec().into()).unwrap()
+    let (mut status, mut headers) = (200, Vec::new());
+    for (name, value) in str::from_utf8(head).unwrap().lines().filter_map(|line| line.split_once(": ")) {
+        match name {
+            "Status" => status = value[..3].parse().unwrap(),
+            "Content-Length" => {}
+            _ => headers.push((name.into(), value.into())),
+        }
+    }
+    (status, headers, body.to_vec())
 }
