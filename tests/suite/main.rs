@@ -20,6 +20,7 @@ mod git_classify;
 mod git_formats;
 mod gitea;
 mod harness;
+mod held_commands;
 mod hook_managers;
 mod inbox;
 mod install;
