@@ -35,10 +35,10 @@ pub enum Call {
 /// `name` is the program's, without a directory. Every door comes through here.
 pub fn classify(name: &str, args: &[OsString], world: &dyn World) -> Call {
     if name == "git" {
-        return Call::Git(git::resolve(args, world));
+        return Call::Git(git_call(args, world));
     }
     if let Some(subcommand) = name.strip_prefix("git-") {
-        return Call::Git(git::resolve(&[&[subcommand.into()], args].concat(), world));
+        return Call::Git(git_call(&[&[subcommand.into()], args].concat(), world));
     }
     let args = text::lossy(args);
     if let Some(cli) = forge::Cli::named(name) {
@@ -48,6 +48,14 @@ pub fn classify(name: &str, args: &[OsString], world: &dyn World) -> Call {
         Some(tool) => tool.classify(name, &args, world),
         None => built_in(name, &args, world),
     })
+}
+
+fn git_call(args: &[OsString], world: &dyn World) -> GitCall {
+    let mut call = git::resolve(args, world);
+    if let git::Kind::Push(push) = &mut call.kind {
+        push.learn_triggers(world);
+    }
+    call
 }
 
 /// Reads a command by its entry in the catalogue, and then by the code for what an entry can't say.

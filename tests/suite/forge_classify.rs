@@ -16,6 +16,7 @@ use ceiling::doors::forge::{Gathered, gather, real_tool_lacks};
 use ceiling::policy::{ActionType, Effect, Triggers};
 use ceiling::repo::Git;
 use forge::StandIn;
+use serde_json::{Value, json};
 
 const GH_ALIASES: &str = r#"
 aliases:
@@ -294,7 +295,7 @@ fn api_calls_are_classified_by_what_they_send() {
         gh api graphql -f query='mutation { addPullRequestReview(input: {event: APPROVE}) { a } }' => forge_admin
         gh api graphql -f query='mutation { deleteRepository { a } }' => forge_admin
         glab api -X PUT projects/a%2Fb/merge_requests/7/merge.json => git_merge
-        glab api projects/:id/merge_requests/7/merge -f _method=put => git_merge
+        glab api projects/:id/merge_requests/7/merge -f _method=put => forge_admin git_merge
         glab api projects/:id/ci/lint -f content=x =>
         glab api projects/:id/merge_requests/7/discussions/a/notes -f body=done => forge_write
         glab api -X POST projects/1/repository/commits?branch=a => git_push(advance refs/heads/a)
@@ -302,20 +303,29 @@ fn api_calls_are_classified_by_what_they_send() {
     );
 }
 
-/// Reads `FORGE METHOD PATH BODY`.
-fn requested(line: &str) -> Vec<Effect> {
-    let [forge, method, path, body] = line.splitn(4, ' ').collect::<Vec<_>>()[..] else { panic!("{line}") };
+/// Reads `FORGE METHOD PATH [BODY]`.
+fn request(line: &str) -> (ForgeKind, Request) {
+    let mut parts = line.splitn(4, ' ');
+    let [forge, method, path, body] = std::array::from_fn(|_| parts.next().unwrap_or_default());
     let forge = HashMap::from([
         ("github", ForgeKind::GitHub),
         ("gitlab", ForgeKind::GitLab),
         ("gitea", ForgeKind::Gitea),
     ])[forge];
     let (method, path_and_query, body) = (method.into(), path.into(), Body::Bytes(body.into()));
-    api::classify(
-        forge,
-        &Request { method, path_and_query, body, ..Request::default() },
-        &Place::new().triggers,
-    )
+    (forge, Request { method, path_and_query, body, ..Request::default() })
+}
+
+fn requested(line: &str) -> Vec<Effect> {
+    let (forge, request) = request(line);
+    let effects = api::classify(forge, &request, &Place::new().triggers);
+    assert!(effects.is_empty() || !api::is_plain_read(&request), "{line} passes for a plain read");
+    effects
+}
+
+/// The line for [`request`] that posts a document.
+fn graphql(forge: &str, query: &str, variables: Value) -> String {
+    format!("{forge} POST /api/graphql {}", json!({"query": query, "variables": variables}))
 }
 
 #[test]
@@ -336,6 +346,238 @@ fn request_bodies_are_read() {
         "#,
         requested,
     );
+}
+
+#[test]
+fn requests_that_return_or_mint_a_credential_read_a_secret() {
+    expect(
+        "
+        github GET /repos/o/r/actions/variables => secret_read
+        github HEAD /api/v3/repositories/1/ACTIONS/%76ariables/A/ => secret_read
+        github GET /repos/o/r/actions%2Fvariables => secret_read
+        github GET /repos/o/r/environments/a%2Fb/variables => secret_read
+        github GET /organizations/1/actions/variables?page=2 => secret_read
+        github GET /repos/o/r/secret-scanning/alerts/1 => secret_read
+        github POST /repos/o/r/actions/runners/registration-token => secret_read
+        github POST /enterprises/e/actions/runners/generate-jitconfig => secret_read
+        github POST /app/installations/1/access_tokens => secret_read
+        github PATCH /repos/o/r/actions/variables/A => forge_admin
+        github GET /repos/o/r/actions/secrets =>
+        github GET /repos/o/r/actions/runs/1/jobs =>
+        github GET /repos/o/r/contents/actions/variables =>
+        github OPTIONS /repos/o/r/actions/variables =>
+        gitlab GET /api/v4/projects/a%2Fb/variables => secret_read
+        gitlab GET /api/v4/projects/1/variables.json => secret_read
+        gitlab GET /api/v4/projects/1/variables.txt => secret_read
+        gitlab get /api/v4/projects/1//jobs/../triggers/2 => secret_read
+        gitlab GET /api/v4/groups/a%2Fb/variables/KEY => secret_read
+        gitlab GET /api/v4/admin/ci/variables => secret_read
+        gitlab GET /api/v4/projects/1/pipelines/2/variables => secret_read
+        gitlab GET /api/v4/projects/1/pipeline_schedules/2 => secret_read
+        gitlab GET /api/v4/projects/1/secure_files/2/download => secret_read
+        gitlab GET /api/v4/projects/1/terraform/state/a/versions/3 => secret_read
+        gitlab POST /api/v4/projects/1/access_tokens/2/rotate => secret_read
+        gitlab POST /api/v4/user/runners => secret_read
+        gitlab POST /api/v4/projects/1/variables _method=GET => secret_read forge_admin
+        gitlab GET /api/v4/projects/1/variables/A?_method=DELETE => secret_read forge_admin
+        gitlab GET /api/v4/projects/a%2Fvariables =>
+        gitlab GET /api/v4/projects/1/repository/files/variables =>
+        gitlab GET /api/v4/projects/1/pipeline_schedules =>
+        gitlab GET /api/v4/projects/1/pipelines/2/jobs =>
+        gitlab GET /api/v4/projects/1/secure_files/2 =>
+        gitlab GET /api/v4/projects/1/access_tokens =>
+        gitlab GET /api/graphql.json?query={ciVariables{nodes{value}}} => secret_read
+        gitea GET /api/v1/repos/o/r/actions/runners/registration-token => secret_read
+        gitea GET /api/v1/user/actions/variables => secret_read
+        gitea GET /api/v1/repos/o/r/hooks => secret_read
+        gitea POST /api/v1/users/u/tokens => secret_read
+        gitea GET /api/v1/repos/o/r/actions/runners =>
+        ",
+        requested,
+    );
+}
+
+#[test]
+fn a_secret_field_is_found_wherever_it_is_selected() {
+    expect(
+        r#"
+        { project(fullPath: "a/b") { ciVariables { nodes { value } } } } => secret_read
+        { project { name: pipelineTriggers { nodes { id } } } } => secret_read
+        query { project { ...A } } fragment A on P { ... on P { ...B } } fragment B on P { ciVariables { a } } => secret_read
+        mutation { createNote { note { project { ciVariables { a } } } } } => forge_write secret_read
+        { repository { tempCloneToken } } => secret_read
+        { project { ciVariables { ${FIELD} } } } => unknown
+        { project { ciVariables: name } } =>
+        { issues(search: "ciVariables", token: 1) { title } } # ciVariables =>
+        { project { inheritedCiVariables { nodes { key } } } } =>
+        "#,
+        |query| requested(&graphql("gitlab", query, Value::Null)),
+    );
+}
+
+#[test]
+fn commands_that_return_or_mint_a_credential_read_a_secret() {
+    expect_of_commands(
+        "
+        gh variable get A => secret_read
+        gh variable ls --json name => secret_read
+        gh variable list --help =>
+        gh secret list =>
+        gh api repos/{owner}/{repo}/actions/variables => secret_read
+        gh api repos/$REPO/environments/qa/variables => secret_read
+        glab var export => secret_read
+        glab token create a => secret_read
+        glab token list =>
+        glab securefile download 1 => secret_read
+        glab securefile list =>
+        glab tf state download a => secret_read
+        glab ci get -d -F json =>
+        glab ci get --with-variables => secret_read
+        glab api projects/:id/variables => secret_read
+        ",
+    );
+}
+
+#[test]
+fn labels_are_found_by_name_in_every_form() {
+    expect(
+        r#"
+        github POST /repos/o/r/issues/1/labels [{"name": "lgtm"}] => forge_write git_merge
+        github PATCH /repos/o/r/labels/bug {"new_name": "lgtm"} => forge_write git_merge
+        github POST /repos/o/r/labels {"name": "lgtm"} => forge_write git_merge
+        github POST /repos/o/r/labels {"name": "bug"} => forge_write
+        github DELETE /repos/o/r/issues/1/labels/lgtm => forge_write
+        github POST /graphql {"query": "mutation { updateLabel(input: {id: 1, name: \"LGTM\"}) { a } }"} => forge_write git_merge
+        gitlab PUT /api/v4/groups/1/labels/2 new_name=lgtm => forge_write git_merge
+        gitlab DELETE /api/v4/projects/1/labels?name=lgtm => forge_write
+        gitea PATCH /api/v1/repos/o/r/labels/3 {"Name": "lgtm"} => forge_write git_merge
+        "#,
+        requested,
+    );
+    expect_of_commands(
+        "
+        gh label create lgtm => forge_write git_merge
+        glab label create -n lgtm => forge_write git_merge
+        ",
+    );
+    let note = |text: &str| {
+        requested(&format!("gitlab POST projects/1/merge_requests/1/notes {}", json!({"body": text})))
+    };
+    expect(
+        r#"
+        /label bug automerge => forge_write git_merge
+        /label ~automerge, please. => forge_write git_merge
+        /label ~bug ~lgtm. Thanks => forge_write git_merge
+        /label ~"not lgtm" ~2fa ~1.2 ~3-high => forge_write
+        /label ~123 => forge_write unknown
+        /RELABEL ~bug acme/app~123. => forge_write unknown
+        /label ~auto&#109;erge => forge_write unknown
+        /copy_metadata !7 => forge_write unknown
+        /unlabel ~123 => forge_write
+        It takes ~123 seconds => forge_write
+        "#,
+        note,
+    );
+    assert_eq!(described(&note("/mer\rge")), "forge_write git_merge");
+}
+
+#[test]
+fn the_ids_of_added_labels_are_listed() {
+    let mutation = |forge, call: &str| {
+        let query = format!("mutation($i: I, $mode: M = REMOVE) {{ {call} {{ a }} }}");
+        graphql(forge, &query, json!({"i": {"labelIds": ["B", "A"]}, "mode": null}))
+    };
+    for (line, expected) in [
+        (mutation("github", "addLabelsToLabelable(input: $i)"), "A B"),
+        (mutation("github", "removeLabelsFromLabelable: updatePullRequest(input: $i)"), "A B"),
+        (mutation("github", r#"updateIssue(input: {id: "I", labels: [{labelId: "A"}]})"#), "A"),
+        (mutation("github", "removeLabelsFromLabelable(input: $i)"), ""),
+        (mutation("gitlab", r#"updateIssue(input: {addLabelIds: [1], removeLabelIds: ["2"]})"#), "1"),
+        (mutation("gitlab", r#"workItemUpdate(input: {labelsWidget: {addLabelIds: "A"}})"#), "A"),
+        (mutation("gitlab", "mergeRequestSetLabels(input: $i)"), "A B"),
+        (mutation("gitlab", "mergeRequestSetLabels(input: {labelIds: 1, operationMode: REMOVE})"), ""),
+        (mutation("gitlab", "mergeRequestSetLabels(input: {labelIds: 1, operationMode: $mode})"), "1"),
+        (r#"gitea POST repos/o/r/issues/1/labels {"Labels": [3, 3e0, 4.5, "bug", "inf"]}"#.into(), "3 4"),
+        ("gitea PATCH repos/o/r/pulls/1 labels=3".into(), "3"),
+        ("gitea GET repos/o/r/pulls?labels=3".into(), ""),
+        (r#"github POST repos/o/r/issues/1/labels {"labels": ["3"]}"#.into(), ""),
+    ] {
+        let (forge, request) = request(&line);
+        assert_eq!(api::label_ids(forge, &request).join(" "), expected, "{line}");
+    }
+    let triggers = Place::new().triggers;
+    assert_eq!(described(&api::label_effects("Auto Merge", &triggers)), "git_merge");
+    assert_eq!(api::label_effects("bug", &triggers), []);
+}
+
+#[test]
+fn a_search_is_confined_only_if_nothing_can_widen_it() {
+    for (query, expected) in [
+        ("repo:acme/app state:open is:pr author:@me", "acme/app"),
+        ("( a OR b ) repo:acme/app type:pr", "acme/app"),
+        (r#"(is:closed OR is:open) label:"user: new (OR old)" -label:bug repo:acme/app"#, "acme/app"),
+        (r#""a OR b" repo:acme/lib repo:acme/app"#, "acme/app acme/lib"),
+        ("( repo:other/app ) repo:acme/app", "acme/app other/app"),
+    ] {
+        assert_eq!(api::repositories_searched(query).expect(query).join(" "), expected);
+    }
+    let open = r#"
+        is:pr
+        repo:acme/app OR is:pr
+        repo:acme/app or is:pr
+        NOT repo:acme/app
+        ( NOT ) repo:acme/app
+        - repo:acme/app
+        -repo:acme/app
+        -(repo:acme/app)
+        (repo:acme/app)
+        ( a OR repo:acme/app )
+        ( a ) OR ( b ) repo:acme/app
+        a ) OR ( b repo:acme/app
+        ( a repo:acme/app
+        a(b OR c) repo:acme/app
+        "repo:acme/app"
+        "a repo:acme/app b"
+        "a\" repo:acme/app "\"
+        'a repo:acme/app b'
+        "a repo:acme/app
+        repo:"acme/app"
+        repo:acme/app repo:"other/app"
+        repo:acme/app REPO:other/app
+        repo:acme/app,other/app
+        repo:acme/*
+        repo:acme/app org:other
+        repo:acme/app ( User:other )
+        repo:acme/app owner:"other"
+        repo:acme/app @other"#;
+    for query in open.lines().map(str::trim).chain(["repo:acme/app a\u{a0}OR\u{a0}b"]) {
+        assert_eq!(api::repositories_searched(query), None, "{query}");
+    }
+}
+
+#[test]
+fn a_document_with_any_syntax_error_is_unreadable() {
+    for query in [
+        "mutation { addComment { a }",
+        "mutation { addComment { a } } }",
+        "mutation { addComment(body) { a } }",
+        "mutation { addComment(input: {body}) { a } }",
+        r#"mutation { addComment(body: "\u12") { a } }"#,
+        r#"mutation { addComment(body: "\ud800") { a } }"#,
+        "mutation { addComment { a } } type A { a: B }",
+        "mutation { addComment { a } # \r }",
+        &format!("mutation {{ {} }}", "addComment ".repeat(100_000)),
+    ] {
+        let effects = requested(&graphql("github", query, Value::Null));
+        assert_eq!(described(&effects), "unknown", "{query:.80}");
+    }
+}
+
+#[test]
+fn variables_cannot_multiply_a_request() {
+    let query = format!("mutation {{ addComment(body: [{}]) {{ a }} }}", "$a ".repeat(10_000));
+    let line = graphql("github", &query, json!({"a": "a".repeat(1 << 20)}));
+    assert_eq!(described(&requested(&line)), "unknown");
 }
 
 #[test]
@@ -413,6 +655,17 @@ impl Checkout {
     fn succeed(&self, line: &str) {
         let output = self.run(line, &arguments(line));
         assert!(output.status.success(), "{line}: {}", String::from_utf8_lossy(&output.stderr));
+    }
+
+    fn take_requests(&self) -> Vec<Request> {
+        let as_request = |forge::Received { method, target, headers, body }| Request {
+            method,
+            path_and_query: target,
+            headers,
+            body: Body::Bytes(body),
+            fields: vec![],
+        };
+        self.forge.take_requests().into_iter().map(as_request).collect()
     }
 
     fn gather(&self, line: &str) -> Gathered {
@@ -553,13 +806,76 @@ fn a_command_has_the_effects_of_the_requests_that_it_sends() {
     ] {
         checkout.succeed(line);
         let forge = if line.starts_with("glab") { ForgeKind::GitLab } else { ForgeKind::GitHub };
-        let sent = checkout.forge.take_requests().into_iter().flat_map(|sent| {
-            let forge::Received { method, target, headers, body } = sent;
-            let request =
-                Request { method, path_and_query: target, headers, body: Body::Bytes(body), fields: vec![] };
-            api::classify(forge, &request, &triggers)
-        });
+        let sent = checkout.take_requests().into_iter().flat_map(|it| api::classify(forge, &it, &triggers));
         assert_eq!(described(&sent.collect::<Vec<_>>()), described(&call(line).reading.effects), "{line}");
+    }
+}
+
+#[test]
+#[ignore = "needs gh and glab"]
+fn a_command_reads_a_secret_only_if_its_requests_do() {
+    let checkout = Checkout::new();
+    for line in [
+        "gh variable get A",
+        "gh variable list -e qa",
+        "gh variable list -o acme",
+        "gh secret list",
+        "gh run view 1",
+        "gh repo view",
+        "gh pr status",
+        "glab variable get A",
+        "glab variable list -g acme",
+        "glab variable list --instance",
+        "glab variable export",
+        "glab securefile download 1",
+        "glab securefile get 1",
+        "glab opentofu state download a",
+        "glab opentofu state list",
+        "glab runner-controller token create 1",
+        "glab schedule list",
+        "glab token list",
+        "glab ci get -p 1",
+        "glab ci status",
+    ] {
+        // The stand-in answers most of these with 404, which is enough to see what was asked.
+        checkout.run(line, &arguments(line));
+        let forge = if line.starts_with("glab") { ForgeKind::GitLab } else { ForgeKind::GitHub };
+        let sent = checkout.take_requests();
+        assert!(!sent.is_empty(), "{line}");
+        let effects: Vec<_> =
+            sent.iter().flat_map(|it| api::classify(forge, it, &Triggers::default())).collect();
+        assert_eq!(described(&effects), described(&call(line).reading.effects), "{line}");
+    }
+}
+
+#[test]
+#[ignore = "needs gh and glab"]
+fn the_label_ids_and_searches_that_gh_sends_are_read() {
+    let checkout = Checkout::new();
+    for (line, expected) in [
+        ("gh pr edit 1 --add-label bug", "L_1"),
+        ("gh pr edit 1 --remove-label bug", ""),
+        ("gh pr create -t title -b body -H topic -l bug", "L_1"),
+        ("gh issue create -t title -b body -l bug", "L_1"),
+    ] {
+        checkout.succeed(line);
+        let sent = checkout.take_requests();
+        let ids: Vec<_> = sent.iter().flat_map(|it| api::label_ids(ForgeKind::GitHub, it)).collect();
+        assert_eq!(ids.join(" "), expected, "{line}");
+    }
+    for line in
+        ["gh pr status", "gh pr list -l 'good first issue' -A @me", "gh issue list -l bug -S sort:created"]
+    {
+        checkout.run(line, &arguments(line));
+        let mut searches = Vec::new();
+        for fields in checkout.take_requests().iter().map(Request::all_fields) {
+            let roots = fields.values("query").flat_map(|text| api::roots(text, &fields, false).unwrap());
+            for root in roots.filter(|root| root.name == "search") {
+                searches.extend(root.arguments.values("query").map(api::repositories_searched));
+            }
+        }
+        searches.dedup();
+        assert_eq!(searches, [Some(vec!["acme/app".to_owned()])], "{line}");
     }
 }
 

@@ -1,5 +1,10 @@
 //! What the shim makes of a git command line: it runs, or it waits as one type of action.
 
+use ceiling::classify::git::effects_of;
+use ceiling::config::Settings;
+use ceiling::policy::{Change, Push, RefUpdate};
+use itertools::Itertools;
+
 use crate::support::{HELD, World, in_parallel};
 
 const SETUP: &str = "git config alias.up push; git config alias.chain up; git config alias.status push
@@ -103,4 +108,47 @@ fn gits_own_steps_are_not_held() {
         world.expect(0, &format!("set -e; {line}"));
         assert_eq!(world.pending().len(), 0);
     });
+}
+
+#[test]
+fn push_options_have_the_effects_that_they_trigger() {
+    let triggers = Settings::built_in().unwrap().triggers;
+    for (name, option, expected) in [
+        ("heads/topic", "merge_request.label=automerge", "git_merge"),
+        ("heads/topic", " MR . Label = Auto Merge ", "git_merge"),
+        ("heads/topic", ".mr.auto_merge", "git_merge"),
+        ("heads/topic", "mr.label=bug", ""),
+        ("heads/topic", "mr.unlabel=automerge", ""),
+        ("heads/topic", r"mr.description=Done.\n/merge", "git_merge"),
+        ("heads/topic", "mr.description=/label ~12", "unknown"),
+        ("heads/topic", "mr.description=Ready to merge", ""),
+        ("heads/topic", "mr.title=atlantis apply", "deploy"),
+        ("heads/topic", "description=/merge", ""),
+        ("for/main", "topic=automerge", "pr_open"),
+        ("for/main", "description=/merge", "pr_open git_merge"),
+        ("for/main", "description={base64}RG9uZS4KL21lcmdl", "pr_open git_merge"),
+        ("for/main", "description={base64}L21lcmdlCh==", "pr_open unknown"),
+        ("for/main", "label=Code-Review", "pr_open forge_admin"),
+        ("for/main%topic=a,l=Code-Review+2", "", "pr_open forge_admin"),
+        ("for/main%l=Auto-Merge+1", "", "pr_open git_merge forge_admin"),
+        ("for/main%l=Workflow-1,l=Verified+0,l=-Verified", "", "pr_open"),
+        ("for/main%m=bors_r%2B", "", "pr_open git_merge"),
+        ("for/main%submit", "", "pr_open git_merge"),
+    ] {
+        let updates = vec![RefUpdate::new(format!("refs/{name}"), Change::Create)];
+        let push = Push { updates, options: vec![option.into()], ..Push::default() };
+        let effects = effects_of(std::slice::from_ref(&push), &[], &triggers);
+        assert_eq!(effects[1..].iter().map(|it| it.action_type).join(" "), expected, "{name} {option}");
+        assert!(effects.iter().all(|effect| effect.push.as_ref() == Some(&push)));
+    }
+}
+
+#[test]
+fn a_label_in_a_push_option_is_held_even_where_the_destination_is_unknown() {
+    let world = World::in_mode("auto");
+    world.expect(HELD, "git push -o mr.label=automerge origin topic");
+    assert_eq!(world.only_pending()["actionType"], "git_merge");
+
+    let checked = world.agent("ceiling check --json 'git push -o mr.label=automerge $(cat remote)'");
+    assert!(checked.out.contains("git_merge"), "{checked:?}");
 }

@@ -1,4 +1,4 @@
-//! The effects of a command that writes: the table's type, and what its flags add or take away.
+//! The effects of a command that isn't ordinary: the table's type, and what its flags add or take away.
 
 use super::flags::Flags;
 use super::{Call, Cli, NestedPush, Pin, Subject, api, bots};
@@ -7,7 +7,7 @@ use crate::policy::ActionType::{self, ForgeAdmin, ForgeWrite, GitMerge, GitPush,
 use crate::policy::{Change, Effect, Push};
 
 pub fn classify(call: &mut Call, path: &str, listed: ActionType, flags: &Flags, around: &dyn Surroundings) {
-    if changes_nothing(call.cli, path, flags) {
+    if is_ordinary(call.cli, path, flags) {
         return;
     }
     match path.split_once(' ') {
@@ -19,6 +19,7 @@ pub fn classify(call: &mut Call, path: &str, listed: ActionType, flags: &Flags, 
         let triggered = match flag.takes {
             Some("text") => bots::in_text(value, around.triggers()),
             Some("labels") => bots::in_labels(value, around.triggers()),
+            Some("label-name") => bots::in_label_name(value, around.triggers()),
             Some("text-file") => {
                 let text = call.read(value, around).unwrap_or_default();
                 bots::in_text(&String::from_utf8_lossy(&text), around.triggers())
@@ -31,22 +32,28 @@ pub fn classify(call: &mut Call, path: &str, listed: ActionType, flags: &Flags, 
         };
         call.reading.effects.extend(triggered);
     }
+    if let (Cli::Gh, "label create", Some(name)) = (call.cli, path, flags.operand()) {
+        call.reading.effects.extend(bots::in_label_name(name, around.triggers()));
+    }
     if reads_standard_input(call.cli, path, flags) {
         call.note_input("-");
     }
 }
 
-fn changes_nothing(cli: Cli, path: &str, flags: &Flags) -> bool {
+fn is_ordinary(cli: Cli, path: &str, flags: &Flags) -> bool {
     // On a terminal `gh pr create --dry-run` may still push, but through git, which meets its own shim.
-    flags.surely("dry-run")
-        || match (cli, path) {
-            (Cli::Gh, "issue develop") => flags.surely("list"),
-            (Cli::Gh, "skill publish") => flags.surely("fix"),
-            (Cli::Gh, "secret set") => flags.surely("no-store"),
-            // With no repository named, it updates the local clone.
-            (Cli::Gh, "repo sync") => flags.operands.is_empty(),
-            _ => false,
-        }
+    if flags.surely("dry-run") {
+        return true;
+    }
+    match (cli, path) {
+        (Cli::Gh, "issue develop") => flags.surely("list"),
+        (Cli::Gh, "skill publish") => flags.surely("fix"),
+        (Cli::Gh, "secret set") => flags.surely("no-store"),
+        // With no repository named, it updates the local clone.
+        (Cli::Gh, "repo sync") => flags.operands.is_empty(),
+        (Cli::Glab, "ci get") => !flags.has("with-variables"),
+        _ => false,
+    }
 }
 
 fn reads_standard_input(cli: Cli, path: &str, flags: &Flags) -> bool {
@@ -88,7 +95,7 @@ fn open(call: &mut Call, flags: &Flags) {
         call.add(GitMerge, "merge the new merge request when its checks pass");
     }
     if flags.has("create-source-branch") || flags.has("related-issue") {
-        let for_issue = flags.value("related-issue").filter(|_| branch.is_none());
+        let for_issue = if branch.is_none() { flags.value("related-issue") } else { None };
         call.branch_change = Some(Change::Create);
         create_branch(call, branch.as_deref(), for_issue);
     }

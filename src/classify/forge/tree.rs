@@ -1,7 +1,7 @@
 //! Finds the command among the arguments as cobra does, which lets any flag stand before or between its words.
 
 use super::Cli;
-use super::table::Command;
+use super::table::{Command, Kind};
 
 pub struct Found<'a> {
     pub command: Command,
@@ -54,7 +54,7 @@ impl Found<'_> {
     /// The word after a group's name that is none of its commands: an alias, an extension or a mistake.
     pub fn stray_word(&self) -> Option<&str> {
         let &(_, word) = self.rest.get(self.stray?)?;
-        matches!(self.command.kind(), super::Kind::Group).then_some(word)
+        matches!(self.command.kind(), Kind::Group).then_some(word)
     }
 
     /// The command's words.

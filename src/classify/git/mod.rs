@@ -4,6 +4,7 @@ mod builtins;
 mod globals;
 mod options;
 mod push;
+mod push_options;
 mod resolve;
 mod subcommand;
 

@@ -1,6 +1,8 @@
-//! The arguments of `git push` and `git send-pack`, and the pull requests and merges that a push can start.
+//! The arguments of `git push` and `git send-pack`, and the effects of a push.
 
 use super::options::{Options, Spec};
+use super::push_options::triggered_by;
+use crate::classify::Surroundings;
 use crate::policy::{ActionType, Change, Effect, Push, PushRequest, RefUpdate, RepoId, Triggers};
 use crate::text;
 
@@ -17,6 +19,8 @@ pub struct PushArgs {
     /// `send-pack` takes more refs on standard input.
     pub reads_stdin: bool,
     pub(super) help: bool,
+    /// Empty until [`Self::learn_triggers`] finds a use for them.
+    triggers: Triggers,
 }
 
 impl PushArgs {
@@ -37,6 +41,7 @@ impl PushArgs {
 
     fn of(options: &Options) -> Self {
         let mut operands = options.operands.iter().map(|&word| word.to_owned());
+        let programs = [options.values("receive-pack"), options.values("exec")].concat().join(" or ");
         let request = PushRequest {
             remote: operands.next().or(options.value("repo").map(String::from)),
             refspecs: operands.collect(),
@@ -48,10 +53,7 @@ impl PushArgs {
             prune: options.on("prune"),
             follow_tags: options.setting("follow-tags"),
             options: options.values("push-option").into_iter().map(String::from).collect(),
-            receive_pack: Some(
-                [options.values("receive-pack"), options.values("exec")].concat().join(" or "),
-            )
-            .filter(|named| !named.is_empty()),
+            receive_pack: if programs.is_empty() { None } else { Some(programs) },
             plumbing: false,
         };
         Self {
@@ -62,6 +64,16 @@ impl PushArgs {
             unsure: options.unsure,
             reads_stdin: options.on("stdin") || options.on("stateless-rpc"),
             help: options.help,
+            triggers: Triggers::default(),
+        }
+    }
+
+    /// Loading the triggers may read a file, so it is done only for a push that could command a bot.
+    pub(in crate::classify) fn learn_triggers(&mut self, around: &dyn Surroundings) {
+        let has_gerrit_options = self.request.refspecs.iter().any(|refspec| refspec.contains('%'));
+        let has_options = has_gerrit_options || !self.request.options.is_empty();
+        if has_options && !self.dry_run {
+            self.triggers = around.triggers().clone();
         }
     }
 
@@ -72,71 +84,43 @@ impl PushArgs {
         }
         let named = self.request.refspecs.iter().filter_map(|refspec| refspec.rsplit(':').next());
         let updates = named.map(|name| RefUpdate { name: name.into(), ..RefUpdate::default() }).collect();
-        let mut effects =
-            triggered_by(&Push { updates, options: self.request.options.clone(), ..Push::default() });
-        effects.insert(0, Effect::new(ActionType::GitPush, summary));
+        let push = Push { updates, options: self.request.options.clone(), ..Push::default() };
+        let mut effects = vec![Effect::new(ActionType::GitPush, summary)];
+        effects.extend(triggered_by(&push, &self.triggers));
         effects
     }
 }
 
-/// What a forge would do on receiving this push: GitLab's push options, and Gerrit's and Gitea's `refs/for/`.
-fn triggered_by(push: &Push) -> Vec<Effect> {
-    let reviews: Vec<&str> =
-        push.updates.iter().filter_map(|update| update.name.strip_prefix("refs/for/")).collect();
-    let gerrit =
-        reviews.iter().filter_map(|name| name.split_once('%')).flat_map(|(_, options)| options.split(','));
-    let options = push.options.iter().map(String::as_str).chain(gerrit);
-    let keys: Vec<String> =
-        options.map(|option| option.split('=').next().unwrap_or_default().to_lowercase()).collect();
-    let gitlab = |names: &[&str]| {
-        let mut parts = keys.iter().filter_map(|key| key.split_once('.'));
-        parts.any(|(space, name)| {
-            matches!(space.trim(), "mr" | "merge_request") && names.contains(&name.trim())
-        })
-    };
-    let submits = !reviews.is_empty() && keys.iter().any(|key| key.trim() == "submit");
-
+/// The effects of pushes whose refs are known.
+pub fn effects_of(pushes: &[Push], words: &[String], triggers: &Triggers) -> Vec<Effect> {
     let mut effects = Vec::new();
-    let mut add =
-        |kind, summary| effects.push(Effect { push: Some(push.clone()), ..Effect::new(kind, summary) });
-    if !reviews.is_empty() || gitlab(&["create", "target", "target_project"]) {
-        add(ActionType::PrOpen, "open a pull request");
+    for push in pushes {
+        effects.push(Effect::pushing(push.clone(), summary_of(push)));
+        effects.extend(triggered_by(push, triggers));
     }
-    if submits || gitlab(&["auto_merge", "merge_when_pipeline_succeeds"]) {
-        add(ActionType::GitMerge, "have the forge merge it");
+    for effect in &mut effects {
+        effect.words = words.to_vec();
     }
     effects
 }
 
-/// The effects of pushes whose refs are known.
-pub fn effects_of(pushes: &[Push], words: &[String], _triggers: &Triggers) -> Vec<Effect> {
-    let each = pushes.iter().flat_map(|push| {
-        [Effect::pushing(push.clone(), summary_of(push))].into_iter().chain(triggered_by(push))
-    });
-    each.map(|effect| Effect { words: words.to_vec(), ..effect }).collect()
+pub fn summary_of(push: &Push) -> String {
+    let is_local = push.url.starts_with('/');
+    let place = if is_local { push.url.clone() } else { RepoId::of_url(&push.url).to_string() };
+    match push.updates.len() {
+        0 => format!("push to {place}"),
+        1..=3 => format!("{} on {place}", push.updates.iter().map(phrase).collect::<Vec<_>>().join(", ")),
+        many => format!("push to {} on {place}", text::count(many, "ref")),
+    }
 }
 
-pub fn summary_of(push: &Push) -> String {
-    let place =
-        if push.url.starts_with('/') { push.url.clone() } else { RepoId::of_url(&push.url).to_string() };
-    let phrase = |update: &RefUpdate| {
-        let name = if update.name.starts_with("refs/tags/") {
-            format!("the tag {}", update.short_name())
-        } else {
-            update.short_name().into()
-        };
-        match update.change {
-            Change::Create if update.branch().is_none() => format!("push {name}"),
-            Change::Create | Change::Advance => format!("push to {name}"),
-            Change::Rewrite => format!("overwrite {name}"),
-            Change::Delete => format!("delete {name}"),
-        }
-    };
-    match push.updates.as_slice() {
-        [] => format!("push to {place}"),
-        few @ ([_] | [_, _] | [_, _, _]) => {
-            format!("{} on {place}", few.iter().map(phrase).collect::<Vec<_>>().join(", "))
-        }
-        many => format!("push to {} on {place}", text::count(many.len(), "ref")),
+fn phrase(update: &RefUpdate) -> String {
+    let short = update.short_name();
+    let name = if update.name.starts_with("refs/tags/") { format!("the tag {short}") } else { short.into() };
+    match update.change {
+        Change::Create if update.branch().is_none() => format!("push {name}"),
+        Change::Create | Change::Advance => format!("push to {name}"),
+        Change::Rewrite => format!("overwrite {name}"),
+        Change::Delete => format!("delete {name}"),
     }
 }

@@ -2,8 +2,6 @@
 
 use serde_json::Value;
 
-use super::{Body, Path, Request};
-
 /// A name is copied into every value below it, so a long one could multiply a request's size.
 pub const LONGEST_NAME: usize = 256;
 
@@ -19,44 +17,33 @@ struct Field {
     /// Keys joined by dots, with no mark for an array: `comments.body`.
     name: String,
     value: String,
-    /// It is where every forge looks, under just this name. GitHub and Gitea ignore the query of most writes.
+    /// Every forge would read it, from this place and under this name. GitHub and Gitea ignore the query
+    /// string of most writes.
     heeded: bool,
-}
-
-impl Request {
-    pub fn all_fields(&self) -> Fields {
-        let mut fields = Fields::default();
-        fields.add_form(Path::normalise(&self.path_and_query).query.as_bytes());
-        for (name, value) in &self.fields {
-            match value {
-                Some(value) => fields.add_encoded(name, value, self.body == Body::None),
-                None => fields.unread.push(name.clone()),
-            }
-        }
-        match &self.body {
-            Body::None => {}
-            Body::Unread => fields.unread.push(String::new()),
-            Body::Bytes(bytes) => {
-                let json = serde_json::from_slice::<Value>(bytes);
-                // The same bytes can be both JSON and a form.
-                let form = self.has_content_type("form");
-                if form || json.is_err() {
-                    fields.add_form(bytes);
-                }
-                match json {
-                    Ok(json) => fields.add_json("", &json, !form),
-                    // A forge's parser may be more lenient than ours.
-                    Err(_) if bytes.contains(&b'{') => fields.unread.push(String::new()),
-                    Err(_) => {}
-                }
-            }
-        }
-        fields
-    }
 }
 
 pub fn join(parent: &str, key: &str) -> String {
     if parent.is_empty() || key.is_empty() { format!("{parent}{key}") } else { format!("{parent}.{key}") }
+}
+
+/// The last of the keys that make up a field's name.
+pub fn last_key(name: &str) -> &str {
+    name.rsplit('.').next().unwrap_or_default()
+}
+
+/// What follows the variable's name, if `field` is part of that variable. gh takes a variable as a field of its
+/// own, and GitLab takes a list of requests, which Rails calls `_json`.
+fn keys_in_variable<'a>(field: &'a str, variable: &str) -> Option<&'a str> {
+    let field = field.strip_prefix("_json.").unwrap_or(field);
+    // This is the document, although gh's searches have a variable of the same name.
+    if field == "query" {
+        return None;
+    }
+    let field = field.strip_prefix("variables.").unwrap_or(field);
+    match field.strip_prefix(variable)? {
+        "" => Some(""),
+        rest => rest.strip_prefix('.'),
+    }
 }
 
 impl Fields {
@@ -64,29 +51,50 @@ impl Fields {
         self.list.push(Field { name: name.into(), value: value.into(), heeded });
     }
 
-    fn add_form(&mut self, form: &[u8]) {
+    /// Notes a field whose value couldn't be read. An empty name stands for a whole body.
+    pub(super) fn add_unread(&mut self, name: &str) {
+        self.unread.push(name.into());
+    }
+
+    /// A body may be JSON, a form, or both at once.
+    pub(super) fn add_body(&mut self, bytes: &[u8], is_said_to_be_a_form: bool) {
+        let json = serde_json::from_slice::<Value>(bytes);
+        if is_said_to_be_a_form || json.is_err() {
+            self.add_form(bytes);
+        }
+        match json {
+            Ok(json) => self.add_json("", &json, !is_said_to_be_a_form),
+            // A forge's parser may be more lenient than ours.
+            Err(_) if bytes.contains(&b'{') => self.add_unread(""),
+            Err(_) => {}
+        }
+    }
+
+    pub(super) fn add_form(&mut self, form: &[u8]) {
         for (name, value) in url::form_urlencoded::parse(form) {
             self.add_encoded(&name, &value, false);
         }
     }
 
-    fn add_encoded(&mut self, name: &str, value: &str, heeded: bool) {
+    pub(super) fn add_encoded(&mut self, name: &str, value: &str, heeded: bool) {
         let keys: Vec<&str> = name.split(['[', ']']).filter(|key| !key.is_empty()).collect();
         self.add_text(&keys.join("."), value, heeded);
     }
 
     /// GraphQL's `variables` may come as JSON inside a string.
     fn add_text(&mut self, name: &str, text: &str, heeded: bool) {
-        match name.ends_with("variables").then(|| serde_json::from_str(text)) {
-            Some(Ok(json @ Value::Object(_))) => self.add_json(name, &json, heeded),
-            _ => self.add(name, text, heeded),
+        if name.ends_with("variables")
+            && let Ok(json @ Value::Object(_)) = serde_json::from_str(text)
+        {
+            return self.add_json(name, &json, heeded);
         }
+        self.add(name, text, heeded);
     }
 
     /// serde_json bounds the depth.
     fn add_json(&mut self, name: &str, json: &Value, heeded: bool) {
         match json {
-            _ if name.len() > LONGEST_NAME => self.unread.push(String::new()),
+            _ if name.len() > LONGEST_NAME => self.add_unread(""),
             Value::Null => {}
             Value::String(text) => self.add_text(name, text, heeded),
             Value::Array(items) => items.iter().for_each(|item| self.add_json(name, item, heeded)),
@@ -97,19 +105,21 @@ impl Fields {
         }
     }
 
-    /// Adds under `name` what `request` holds for a GraphQL variable. gh takes a variable as a field of its own.
-    pub(super) fn add_variable(&mut self, name: &str, variable: &str, request: &Self) {
-        let below = |field: &str| {
-            let field = field.strip_prefix("_json.").unwrap_or(field);
-            let after = field.strip_prefix("variables.").unwrap_or(field).strip_prefix(variable)?;
-            after.strip_prefix('.').or(after.is_empty().then_some("")).map(|keys| join(name, keys))
-        };
+    /// Copies the value that `request` has for a GraphQL variable to `name`. Returns how many bytes that took.
+    pub(super) fn add_variable(&mut self, name: &str, variable: &str, request: &Self) -> usize {
+        let mut copied = 0;
         for field in &request.list {
-            if let Some(name) = below(&field.name) {
-                self.add(&name, &field.value, true);
+            if let Some(keys) = keys_in_variable(&field.name, variable) {
+                self.add(&join(name, keys), &field.value, true);
+                copied += size_of::<Field>() + name.len() + keys.len() + field.value.len();
             }
         }
-        self.unread.extend(request.unread.iter().filter_map(|field| below(field)));
+        for field in &request.unread {
+            if let Some(keys) = keys_in_variable(field, variable) {
+                self.add_unread(&join(name, keys));
+            }
+        }
+        copied
     }
 
     pub(super) fn len(&self) -> usize {

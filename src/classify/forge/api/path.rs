@@ -1,7 +1,9 @@
 //! One spelling for each path of an API.
 
-use crate::policy::ForgeKind;
 use percent_encoding::percent_decode_str;
+
+use super::rows;
+use crate::policy::ForgeKind;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Path {
@@ -22,7 +24,9 @@ impl Path {
         let (target, query) = target.split_once('?').unwrap_or((target, ""));
         let mut path = Self { query: query.into(), ..Self::default() };
         let mut rest = target;
-        if let Some((scheme, after)) = target.split_once("://").filter(|(scheme, _)| !scheme.contains('/')) {
+        if let Some((scheme, after)) = target.split_once("://")
+            && !scheme.contains('/')
+        {
             let host;
             (host, rest) = after.split_once('/').unwrap_or((after, ""));
             path.root = format!("{scheme}://{host}/");
@@ -39,9 +43,12 @@ impl Path {
 
     fn append(&mut self, segment: &str) {
         // The tool pastes the current branch's name in, and that may hold `/` or `#`.
-        let after_branch = |last: &String| last.contains("{branch}") || last.contains(":branch");
-        self.ambiguous |= self.segments.last().is_some_and(after_branch) && !segment.is_empty()
-            || segment.split(['/', '\\', ';']).any(|part| part == "..");
+        let is_branch = |last: &String| last.contains("{branch}") || last.contains(":branch");
+        let follows_a_branch = !segment.is_empty() && self.segments.last().is_some_and(is_branch);
+        let climbs = segment.split(['/', '\\', ';']).any(|part| part == "..");
+        if follows_a_branch || climbs {
+            self.ambiguous = true;
+        }
         match segment {
             "" | "." => {}
             ".." => _ = self.segments.pop(),
@@ -54,13 +61,26 @@ impl Path {
             |segment: &String, names: &[&str]| names.iter().any(|name| segment.eq_ignore_ascii_case(name));
         match self.segments.as_slice() {
             [api, next, ..] if is(api, &["api"]) && is(next, &["v1", "v3", "v4", "uploads"]) => 2,
-            [api, next] if is(api, &["api"]) && is(next, &["graphql"]) => 1,
+            [api, next] if is(api, &["api"]) && names_graphql(next) => 1,
             _ => 0,
         }
     }
 
     pub fn is_graphql(&self) -> bool {
-        matches!(self.segments.as_slice(), [only] if only.eq_ignore_ascii_case("graphql"))
+        matches!(self.segments.as_slice(), [only] if names_graphql(only))
+    }
+
+    /// The path as a lenient server or proxy might route it: `%2F` is a slash, and no segment has a suffix.
+    pub(super) fn read_leniently(&self, forge: ForgeKind) -> Self {
+        // GitLab names a project or a group in the second segment, slashes and all.
+        let whole = match (forge, self.segments.first().map(String::as_str)) {
+            (ForgeKind::GitLab, Some("projects" | "groups")) => 2,
+            _ => 0,
+        };
+        let kept = self.segments.iter().take(whole).map(String::as_str);
+        let split = self.segments.iter().skip(whole).flat_map(|segment| segment.split_terminator('/'));
+        let segments = kept.chain(split).map(|segment| without_suffix(segment).into()).collect();
+        Self { segments, ..Self::default() }
     }
 
     /// The segments that name a repository, and those that follow.
@@ -79,10 +99,19 @@ impl Path {
     /// In a line that a shell has yet to expand, `repos/$REPO/pulls` has one word for the owner and the name.
     fn names_repository_in_one_word(&self) -> bool {
         let [_, first, second, ..] = self.segments.as_slice() else { return false };
-        first.starts_with('$') && super::routes::is_part_of_a_repository(second)
+        first.starts_with('$') && rows::is_part_of_a_repository(second)
     }
 
     fn names_project_in_two_placeholders(&self) -> bool {
         matches!(self.segments.as_slice(), [_, owner, name, ..] if owner.starts_with(':') && name == ":repo")
     }
+}
+
+fn names_graphql(segment: &str) -> bool {
+    without_suffix(segment).eq_ignore_ascii_case("graphql")
+}
+
+/// Rails takes a format such as `.json` after any route, and some proxies drop what follows a `;`.
+fn without_suffix(segment: &str) -> &str {
+    segment.split(['.', ';']).next().unwrap_or_default()
 }

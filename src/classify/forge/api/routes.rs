@@ -1,9 +1,10 @@
-//! The route tables in `policy/forge`, and the effects of a request that matches a line.
+//! Finds a request's line in the route tables, and works out the effects that its fields give it.
 
-use super::{Fields, Path};
-use crate::classify::forge::{bots, table};
-use crate::policy::ForgeKind;
-use crate::policy::{ActionType, Change, Effect, Push, RefUpdate, Triggers};
+use super::fields::{Fields, last_key};
+use super::path::Path;
+use super::rows::{self, Row};
+use crate::classify::forge::bots;
+use crate::policy::{ActionType, Change, Effect, ForgeKind, Push, RefUpdate, Triggers};
 
 /// Fields whose text a forge or a bot may obey.
 const TEXTS: [&str; 3] = ["body", "description", "note"];
@@ -13,79 +14,61 @@ const STATES: [&str; 2] = ["state", "state_event"];
 
 pub struct Route {
     forge: ForgeKind,
-    pattern: &'static str,
     pub action_type: ActionType,
     rule: &'static str,
     /// What `**` matched.
     tail: String,
 }
 
-fn rows(forge: ForgeKind) -> impl Iterator<Item = [&'static str; 4]> {
-    table::lines(match forge {
-        ForgeKind::GitHub => include_str!("../../../../policy/forge/github.txt"),
-        ForgeKind::GitLab => include_str!("../../../../policy/forge/gitlab.txt"),
-        ForgeKind::Gitea => include_str!("../../../../policy/forge/gitea.txt"),
+pub fn rest(forge: ForgeKind, method: &str, path: &Path) -> Option<Route> {
+    let below_repository = path.in_repository(forge).map(|(_, below)| below);
+    rows::for_method(forge, method).find_map(|row| {
+        let tail = match row.pattern.strip_prefix("~/") {
+            Some(pattern) => rows::matches(pattern, below_repository?)?,
+            None => rows::matches(row.pattern, &path.segments)?,
+        };
+        Some(Route::new(forge, row, tail))
     })
-    .map(table::columns)
 }
 
-pub fn rest(forge: ForgeKind, method: &str, path: &Path) -> Option<Route> {
-    let known = ["POST", "PUT", "PATCH", "DELETE"].contains(&method);
-    let takes = |methods: &str| methods.split(',').any(|listed| listed == method || listed == "*" && known);
-    rows(forge).filter(|[methods, ..]| takes(methods)).find_map(|[_, pattern, action, rule]| {
-        let tail = match pattern.strip_prefix("~/") {
-            Some(below) => matches(below, path.in_repository(forge)?.1)?,
-            None => matches(pattern, &path.segments)?,
-        };
-        Some(Route { forge, pattern, action_type: table::action_type(action), rule, tail })
-    })
+/// A write that matches no line is held, but such a read passes. So a read is matched under more spellings.
+pub fn read(forge: ForgeKind, path: &Path) -> Option<Route> {
+    if let Some(route) = rest(forge, "GET", path) {
+        return Some(route);
+    }
+    let lenient = path.read_leniently(forge);
+    if lenient.segments == path.segments { None } else { rest(forge, "GET", &lenient) }
 }
 
 pub fn mutation(forge: ForgeKind, name: &str) -> Option<Route> {
-    let [_, pattern, action, rule] = rows(forge)
-        .find(|[method, names, ..]| *method == "mutation" && names.split('|').any(|n| n == name))?;
-    Some(Route { forge, pattern, action_type: table::action_type(action), rule, tail: String::new() })
-}
-
-/// Whether some GitHub route has this segment just after the repository's name.
-pub fn is_part_of_a_repository(segment: &str) -> bool {
-    let mut firsts =
-        rows(ForgeKind::GitHub).filter_map(|[_, path, ..]| path.strip_prefix("~/")?.split('/').next());
-    firsts.any(|choices| is_one_of(choices, segment))
-}
-
-/// Returns what `**` matched.
-fn matches(pattern: &str, mut segments: &[String]) -> Option<String> {
-    for choices in pattern.split('/') {
-        if choices == "**" {
-            return Some(segments.join("/"));
-        }
-        let (_, rest) = segments.split_first().filter(|(segment, _)| is_one_of(choices, segment))?;
-        segments = rest;
-    }
-    segments.is_empty().then(String::new)
-}
-
-fn is_one_of(choices: &str, segment: &str) -> bool {
-    // GitLab takes a format after any route.
-    let segment = segment.strip_suffix(".json").unwrap_or(segment);
-    choices == "*" || choices.split('|').any(|choice| choice.eq_ignore_ascii_case(segment))
+    let row = rows::for_method(forge, "mutation").find(|row| row.names().any(|listed| listed == name))?;
+    Some(Route::new(forge, row, String::new()))
 }
 
 /// A push to each of `names`. `None` if there is none, or if one has yet to be filled in by a shell or the tool.
 pub fn push_to<'a>(prefix: &str, names: impl IntoIterator<Item = &'a str>, change: Change) -> Option<Push> {
-    let update = |name: &str| {
-        let name = name.trim();
-        let short = name.strip_prefix(prefix).or(name.strip_prefix("heads/")).unwrap_or(name);
-        let full = format!("{prefix}{short}");
-        let plain = !short.is_empty() && !short.contains(['$', '`', '{', ':']) && short != "HEAD";
-        (plain && full.starts_with("refs/")).then(|| RefUpdate::new(full, change))
-    };
-    let updates: Vec<RefUpdate> = names.into_iter().map(update).collect::<Option<_>>()?;
-    (!updates.is_empty()).then(|| Push { updates, ..Push::default() })
+    let mut updates = Vec::new();
+    for name in names {
+        updates.push(RefUpdate::new(full_ref(prefix, name.trim())?, change));
+    }
+    if updates.is_empty() { None } else { Some(Push { updates, ..Push::default() }) }
+}
+
+fn full_ref(prefix: &str, name: &str) -> Option<String> {
+    let short = name.strip_prefix(prefix).or(name.strip_prefix("heads/")).unwrap_or(name);
+    let has_a_placeholder = short.contains(['$', '`', '{', ':']);
+    if has_a_placeholder || matches!(short, "" | "HEAD") {
+        return None;
+    }
+    let full = format!("{prefix}{short}");
+    full.starts_with("refs/").then_some(full)
 }
 
 impl Route {
+    fn new(forge: ForgeKind, row: Row, tail: String) -> Self {
+        Self { forge, action_type: row.action_type(), rule: row.rule, tail }
+    }
+
     pub fn effects(&self, summary: String, fields: &Fields, triggers: &Triggers) -> Vec<Effect> {
         let mut effects = match self.refined(fields) {
             ActionType::Terminal => return Vec::new(),
@@ -97,71 +80,100 @@ impl Route {
         if matches!(self.action_type, ActionType::ForgeWrite | ActionType::PrOpen) {
             effects.extend(fields.iter().flat_map(|(name, value)| self.triggered(name, value, triggers)));
         }
-        effects
+        bots::distinct(effects)
     }
 
     /// The line's type, as the request's fields change it.
     fn refined(&self, fields: &Fields) -> ActionType {
-        let any_but = |name, harmless: &[&str]| {
-            fields.values(name).any(|value| !harmless.iter().any(|known| value.eq_ignore_ascii_case(known)))
-        };
-        let retargets = || BASES.iter().any(|name| any_but(name, &[""]));
-        let reopens = || STATES.iter().any(|name| any_but(name, &["closed", "close"]));
         match self.rule {
-            "review" if any_but("event", &["", "comment", "request_changes", "pending"]) => {
-                ActionType::ForgeAdmin
-            }
+            "review" if approves(fields) => ActionType::ForgeAdmin,
             "review" if fields.may_hide("event") => ActionType::Unknown,
-            "edit" if retargets() || reopens() => ActionType::PrOpen,
-            "edit" if BASES.iter().chain(&STATES).any(|name| fields.may_hide(name)) => ActionType::PrOpen,
+            "edit" if may_reopen_or_retarget(fields) => ActionType::PrOpen,
             _ => self.action_type,
         }
     }
 
+    /// The effects of one field on the bots that watch the forge.
     fn triggered(&self, name: &str, value: &str, triggers: &Triggers) -> Vec<Effect> {
         let name = name.to_ascii_lowercase();
-        let last = name.rsplit('.').next().unwrap_or_default();
-        // A bare array is a list of labels, and renaming a label gives its new name to all that bear it.
-        let labels = name.contains("label") && !name.contains("remove")
-            || self.pattern.contains("labels") && matches!(last, "" | "new_name");
-        match labels {
-            true => bots::in_labels(value, triggers),
-            false if TEXTS.contains(&last) => bots::in_text(value, triggers),
-            false => Vec::new(),
+        let adds_labels = name.contains("label") && !name.contains("remove");
+        match (self.rule, last_key(&name)) {
+            ("names-label", "name" | "new_name" | "title") => bots::in_label_name(value, triggers),
+            // The list is `["bug"]` or `[{"name": "bug"}]`.
+            ("adds-labels", "" | "name") => bots::in_labels(value, triggers),
+            _ if adds_labels => bots::in_labels(value, triggers),
+            (_, key) if TEXTS.contains(&key) => bots::in_text(value, triggers),
+            _ => Vec::new(),
         }
     }
 
+    /// `None` if the request doesn't tell which ref it moves.
     fn push(&self, fields: &Fields) -> Option<Push> {
         if self.rule == "no-ref" {
             return Some(Push::default());
         }
         let (change, destination) = self.rule.split_once(':')?;
         let (prefix, source) = destination.strip_suffix('}')?.split_once('{')?;
-        let forced = ["force", "force_push"].iter().any(|name| fields.is_on(name) || fields.may_hide(name));
         let change = match change {
             "create" => Change::Create,
             "delete" => Change::Delete,
-            _ if forced => Change::Rewrite,
+            _ if may_force(fields) => Change::Rewrite,
             _ => Change::Advance,
         };
-        if source == "**" {
-            let tail = match self.forge {
-                ForgeKind::GitLab => self.tail.strip_suffix(".json").unwrap_or(&self.tail),
-                ForgeKind::GitHub | ForgeKind::Gitea => &self.tail,
-            };
-            return push_to("", [format!("{prefix}{tail}").as_str()], change).filter(|_| !tail.is_empty());
+        match source {
+            "**" => push_to("", [format!("{prefix}{}", self.ref_in_path()?).as_str()], change),
+            names => push_to(prefix, self.refs_in_fields(names, fields)?, change),
         }
-        // Without the field a forge writes to its default branch, and GitHub also takes a branch by its id.
-        let names = source.split('|');
-        if names.clone().any(|name| fields.may_hide(name)) || fields.is_on("branch.id") {
+    }
+
+    fn ref_in_path(&self) -> Option<&str> {
+        let tail = match self.forge {
+            ForgeKind::GitLab => self.tail.strip_suffix(".json").unwrap_or(&self.tail),
+            ForgeKind::GitHub | ForgeKind::Gitea => &self.tail,
+        };
+        if tail.is_empty() { None } else { Some(tail) }
+    }
+
+    /// `names` are fields, in the order in which the forge prefers them. With none of them it writes to its
+    /// default branch.
+    fn refs_in_fields<'a>(&self, names: &str, fields: &'a Fields) -> Option<Vec<&'a str>> {
+        let is_hidden = names.split('|').any(|name| fields.may_hide(name));
+        // GitHub also takes a branch by its id.
+        if is_hidden || fields.is_on("branch.id") {
             return None;
         }
-        let given = |name: &&str| match self.forge {
-            ForgeKind::GitLab => fields.values(name).next().is_some(),
-            ForgeKind::GitHub | ForgeKind::Gitea => fields.sent(name).is_some(),
-        };
-        // The first name that is given wins; one before it counts too, in case the forge reads it.
-        let counted = names.clone().position(|name| given(&name))? + 1;
-        push_to(prefix, names.take(counted).flat_map(|name| fields.values(name)), change)
+        let mut refs = Vec::new();
+        for name in names.split('|') {
+            // A value that the forge might not read counts too, but doesn't end the search.
+            refs.extend(fields.values(name));
+            let is_surely_read = match self.forge {
+                ForgeKind::GitLab => fields.values(name).next().is_some(),
+                ForgeKind::GitHub | ForgeKind::Gitea => fields.sent(name).is_some(),
+            };
+            if is_surely_read {
+                return Some(refs);
+            }
+        }
+        None
     }
+}
+
+fn approves(fields: &Fields) -> bool {
+    has_other_value(fields, "event", &["", "comment", "request_changes", "pending"])
+}
+
+fn may_reopen_or_retarget(fields: &Fields) -> bool {
+    let retargets = BASES.iter().any(|name| has_other_value(fields, name, &[""]));
+    let reopens = STATES.iter().any(|name| has_other_value(fields, name, &["closed", "close"]));
+    let is_hidden = BASES.iter().chain(&STATES).any(|name| fields.may_hide(name));
+    retargets || reopens || is_hidden
+}
+
+fn may_force(fields: &Fields) -> bool {
+    ["force", "force_push"].iter().any(|name| fields.is_on(name) || fields.may_hide(name))
+}
+
+fn has_other_value(fields: &Fields, name: &str, harmless: &[&str]) -> bool {
+    let is_harmless = |value: &str| harmless.iter().any(|known| value.eq_ignore_ascii_case(known));
+    !fields.values(name).all(is_harmless)
 }

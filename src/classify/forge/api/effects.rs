@@ -1,0 +1,61 @@
+//! The effects of a request, under every method that a server might take it to have.
+
+use super::fields::Fields;
+use super::path::Path;
+use super::request::Request;
+use super::{graphql, routes, rows};
+use crate::policy::{ActionType, Effect, ForgeKind, Tier, Triggers};
+use crate::text::shorten;
+
+/// Whether the request has no effect, whichever forge it goes to. A GraphQL query is not that plain.
+pub fn is_plain_read(request: &Request) -> bool {
+    let path = Path::normalise(&request.path_and_query);
+    let methods = request.methods(&request.all_fields());
+    if path.is_graphql() || !methods.writes.is_empty() {
+        return false;
+    }
+    rows::FORGES.iter().all(|&forge| routes::read(forge, &path).is_none())
+}
+
+pub fn classify(forge: ForgeKind, request: &Request, triggers: &Triggers) -> Vec<Effect> {
+    let path = Path::normalise(&request.path_and_query);
+    let fields = request.all_fields();
+    let methods = request.methods(&fields);
+
+    let mut effects = if path.is_graphql() {
+        graphql::classify(forge, request, &fields, triggers)
+    } else {
+        methods.writes.iter().flat_map(|method| of_write(forge, method, &path, &fields, triggers)).collect()
+    };
+    if let Some(method) = methods.writes.first() {
+        let is_unclear = path.ambiguous || request.hides_fields();
+        let is_held = effects.iter().any(|effect| effect.action_type.tier() == Tier::Ceiling);
+        if is_unclear && !is_held {
+            effects.push(Effect::new(ActionType::ForgeAdmin, summary(method, &path)));
+        }
+    }
+    if methods.reads
+        && let Some(route) = routes::read(forge, &path)
+    {
+        effects.push(Effect::new(route.action_type, summary("GET", &path)));
+    }
+    effects.dedup();
+    effects
+}
+
+fn of_write(
+    forge: ForgeKind,
+    method: &str,
+    path: &Path,
+    fields: &Fields,
+    triggers: &Triggers,
+) -> Vec<Effect> {
+    match routes::rest(forge, method, path) {
+        Some(route) => route.effects(summary(method, path), fields, triggers),
+        None => vec![Effect::new(ActionType::ForgeAdmin, summary(method, path))],
+    }
+}
+
+fn summary(method: &str, path: &Path) -> String {
+    shorten(&format!("{method} {}", path.segments.join("/")), 120).into_owned()
+}
