@@ -24,6 +24,7 @@ mod hook_managers;
 mod inbox;
 mod install;
 mod laws;
+mod layout;
 mod lines;
 mod messages;
 mod notify;
