@@ -95,7 +95,23 @@ impl GitConfig {
 
     /// The remote that a bare `git pull` on this branch takes from.
     pub fn fetch_remote(&self, branch: &str) -> Option<&str> {
-        super::destination::fetch_remote(self, Some(branch))
+        self.default_remote(Some(branch))
+    }
+
+    /// The branch's own remote, else the only one, else `origin`.
+    pub(super) fn default_remote(&self, branch: Option<&str>) -> Option<&str> {
+        if let Some(branch) = branch
+            && let Some(own) = self.get(&format!("branch.{branch}.remote"))
+        {
+            return Some(own);
+        }
+        let urls = self.each("remote", "url").chain(self.each("remote", "pushurl"));
+        let mut names: Vec<&str> = urls.map(|(name, _)| name).collect();
+        names.dedup();
+        match names.as_slice() {
+            [only] => Some(only),
+            _ => names.into_iter().find(|&name| name == "origin"),
+        }
     }
 
     /// Whether a pull from this remote picks a branch when none is named or tracked: that of its first refspec,

@@ -81,20 +81,7 @@ fn default_remote<'a>(config: &'a GitConfig, branch: Option<&str>) -> Option<&'a
     let of_branch = |variable: &str| config.get(&format!("branch.{}.{variable}", branch?));
     of_branch("pushremote")
         .or_else(|| config.get("remote.pushdefault"))
-        .or_else(|| fetch_remote(config, branch))
-}
-
-/// The remote that a branch fetches from: its own, else the only one, else `origin`.
-pub(super) fn fetch_remote<'a>(config: &'a GitConfig, branch: Option<&str>) -> Option<&'a str> {
-    branch.and_then(|branch| config.get(&format!("branch.{branch}.remote"))).or_else(|| {
-        let names: Vec<&str> = config
-            .each("remote", "url")
-            .chain(config.each("remote", "pushurl"))
-            .map(|(name, _)| name)
-            .collect();
-        let only = names.first().filter(|first| names.iter().all(|name| name == *first));
-        only.or_else(|| names.iter().find(|&&name| name == "origin")).copied()
-    })
+        .or_else(|| config.default_remote(branch))
 }
 
 /// `pushurl` beats `url`, and `pushInsteadOf` beats `insteadOf` but never applies to a `pushurl`.

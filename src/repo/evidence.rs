@@ -1,8 +1,10 @@
 //! The commits, files and diff that a person reads before answering.
 
 use std::io::Read;
+use std::process::Stdio;
 
 use super::Git;
+use super::history::revisions;
 use crate::text::{printable, redact_tokens, shorten};
 use crate::wire::{Commit, Evidence, FileChange};
 
@@ -38,35 +40,39 @@ pub struct Range {
     pub drops: bool,
 }
 
+impl Range {
+    /// The commits whose history isn't news. A ref that exists is shown against its own tip alone: a commit that
+    /// reaches main is news there, even if a topic branch has it already.
+    fn seen<'a>(&'a self, known: &'a [String]) -> Vec<&'a str> {
+        match &self.old {
+            Some(old) => vec![old],
+            None => known.iter().map(String::as_str).collect(),
+        }
+    }
+}
+
 /// `known` are the commits that the other side has besides. Whatever git can't tell is left out.
 pub fn evidence(git: &Git, mut ranges: Vec<Range>, known: &[String]) -> Evidence {
     ranges.sort();
     ranges.dedup();
-    let lines = |prefix: &str, oids: &mut dyn Iterator<Item = &String>| {
-        oids.map(|oid| format!("{prefix}{oid}\n")).collect::<String>()
-    };
-    let news = || ranges.iter().filter_map(|range| range.new.as_ref());
-    let olds = |dropping: bool| {
-        ranges.iter().filter(move |range| range.drops || !dropping).filter_map(|range| range.old.as_ref())
-    };
-    let mut evidence = Evidence::default();
+    let new_tips = || ranges.iter().filter_map(|range| range.new.as_deref());
+    let old_tips: Vec<&str> = ranges.iter().filter_map(|range| range.old.as_deref()).collect();
+    let dropped_tips = ranges.iter().filter(|range| range.drops).filter_map(|range| range.old.as_deref());
 
-    // A ref that exists is shown against its own tip. What reaches main is no less news for being on a topic.
-    let beyond =
-        |range: &Range| lines("^", &mut range.old.iter().chain(known.iter().filter(|_| range.old.is_none())));
     let added = match ranges.as_slice() {
-        [only] => beyond(only),
-        _ if ranges.iter().all(|range| range.old.is_none()) => lines("^", &mut known.iter()),
-        _ => lines("^", &mut git.common_to(olds(false).map(String::as_str)).iter()),
+        [only] => revisions(new_tips(), only.seen(known)),
+        _ if old_tips.is_empty() => revisions(new_tips(), known.iter().map(String::as_str)),
+        _ => revisions(new_tips(), git.common_to(old_tips.into_iter()).iter().map(String::as_str)),
     };
-    let added = lines("", &mut news()) + &added;
-    evidence.commits = git.commits(&added);
-    evidence.commit_count = git.count_commits(&added);
-    evidence.dropped = git.commits(&(lines("", &mut olds(true)) + &lines("^", &mut news())));
-
+    let mut evidence = Evidence {
+        commits: git.commits(&added),
+        commit_count: git.count_commits(&added),
+        dropped: git.commits(&revisions(dropped_tips, new_tips())),
+        ..Evidence::default()
+    };
     for range in ranges.iter().take(MAX_DIFFS) {
         if let Some(new) = &range.new {
-            git.add_diff(&mut evidence, &[&git.base_of(new, &beyond(range)), new]);
+            git.add_diff(&mut evidence, &[&git.base_of(new, range.seen(known)), new]);
         }
     }
     evidence.diff_cut |= ranges.len() > MAX_DIFFS;
@@ -101,18 +107,16 @@ impl Git {
     }
 
     /// What to compare `new` with to show all that it adds: where it left the known history, or nothing at all.
-    fn base_of(&self, new: &str, known: &str) -> String {
-        let walk = self.text_from(
-            &["rev-list", "--ignore-missing", "--boundary", "--stdin"],
-            &format!("{new}\n{known}"),
-        );
-        if walk.as_ref().is_ok_and(String::is_empty) {
-            return new.into();
-        }
-        let walk = walk.unwrap_or_default();
-        let edges = walk.lines().filter_map(|line| line.strip_prefix('-'));
-        self.text(&["merge-base", new].into_iter().chain(edges).collect::<Vec<_>>())
-            .unwrap_or_else(|_| self.empty_tree())
+    fn base_of(&self, new: &str, known: Vec<&str>) -> String {
+        let args = ["rev-list", "--ignore-missing", "--boundary", "--stdin"];
+        let walk = match self.text_from(&args, &revisions([new], known)) {
+            Ok(walk) if walk.is_empty() => return new.into(),
+            Ok(walk) => walk,
+            Err(_) => return self.empty_tree(),
+        };
+        let mut args = vec!["merge-base", new];
+        args.extend(walk.lines().filter_map(|line| line.strip_prefix('-')));
+        self.text(&args).unwrap_or_else(|_| self.empty_tree())
     }
 
     fn empty_tree(&self) -> String {
@@ -127,34 +131,43 @@ impl Git {
         } else {
             self.clone()
         };
-        let counts = git
-            .text(&[PLAINLY, &["--numstat", "--no-renames", "-z"], revisions, &["--"]].concat())
-            .unwrap_or_default();
-        for entry in counts.split('\0') {
-            if let [added, removed, path] = *entry.splitn(3, '\t').collect::<Vec<_>>() {
-                evidence.file_count += 1;
-                if evidence.files.len() < MAX_FILES {
-                    evidence.files.push(FileChange {
-                        path: shorten(path, 500).into(),
-                        added: added.parse().ok(),
-                        removed: removed.parse().ok(),
-                    });
-                }
+        git.add_files(evidence, revisions);
+        if !evidence.diff_cut {
+            git.add_patch(evidence, revisions);
+        }
+    }
+
+    fn add_files(&self, evidence: &mut Evidence, revisions: &[&str]) {
+        let args = [PLAINLY, &["--numstat", "--no-renames", "-z"], revisions, &["--"]].concat();
+        for entry in self.text(&args).unwrap_or_default().split('\0') {
+            let [added, removed, path] = *entry.splitn(3, '\t').collect::<Vec<_>>() else { continue };
+            evidence.file_count += 1;
+            if evidence.files.len() < MAX_FILES {
+                let path = shorten(path, 500).into();
+                evidence.files.push(FileChange {
+                    path,
+                    added: added.parse().ok(),
+                    removed: removed.parse().ok(),
+                });
             }
         }
-        if evidence.diff_cut {
-            return;
-        }
+    }
+
+    fn add_patch(&self, evidence: &mut Evidence, revisions: &[&str]) {
         let mut bytes = Vec::new();
-        if let Ok(mut child) =
-            git.command(&[PLAINLY, revisions, &["--"]].concat()).stderr(std::process::Stdio::null()).spawn()
-        {
-            let read = child.stdout.take().map(|diff| diff.take(MAX_DIFF as u64 + 1).read_to_end(&mut bytes));
-            evidence.diff_cut = !matches!(read, Some(Ok(0..=MAX_DIFF)));
-            let _ = child.kill().and_then(|()| child.wait());
-        }
-        evidence.diff += &printable(&redact_tokens(&String::from_utf8_lossy(&bytes)).replace("\r\n", "\n"));
-        evidence.diff_cut |= evidence.diff.len() > MAX_DIFF;
+        let is_whole = self.read_patch(revisions, &mut bytes).is_some_and(|length| length <= MAX_DIFF);
+        let patch = redact_tokens(&String::from_utf8_lossy(&bytes)).replace("\r\n", "\n");
+        evidence.diff += &printable(&patch);
+        evidence.diff_cut = !is_whole || evidence.diff.len() > MAX_DIFF;
         evidence.diff.truncate(evidence.diff.floor_char_boundary(MAX_DIFF));
+    }
+
+    /// Stops git one byte past the limit. Returns how much was read, or `None` if reading failed.
+    fn read_patch(&self, revisions: &[&str], into: &mut Vec<u8>) -> Option<usize> {
+        let args = [PLAINLY, revisions, &["--"]].concat();
+        let mut child = self.command(&args).stderr(Stdio::null()).spawn().ok()?;
+        let read = child.stdout.take().map(|patch| patch.take(MAX_DIFF as u64 + 1).read_to_end(into));
+        let _ = child.kill().and_then(|()| child.wait());
+        read?.ok()
     }
 }

@@ -85,15 +85,18 @@ impl Git {
     /// The same git, with one more setting. It goes in the environment, so it may hold a secret.
     pub fn with_config(&self, key: &str, value: &str) -> Self {
         const COUNT: &str = "GIT_CONFIG_COUNT";
-        let set = self
-            .vars
-            .iter()
-            .rfind(|(name, _)| name == COUNT)
-            .map_or_else(|| std::env::var_os(COUNT), |(_, count)| count.clone());
-        let count: usize = set.and_then(|count| count.to_str()?.parse().ok()).unwrap_or(0);
+        let count = self.var(COUNT).and_then(|count| count.to_str()?.parse::<usize>().ok()).unwrap_or(0);
         self.with_var(COUNT, (count + 1).to_string())
             .with_var(&format!("GIT_CONFIG_KEY_{count}"), key)
             .with_var(&format!("GIT_CONFIG_VALUE_{count}"), value)
+    }
+
+    /// A variable as git would see it.
+    fn var(&self, wanted: &str) -> Option<OsString> {
+        match self.vars.iter().rfind(|(name, _)| name == wanted) {
+            Some((_, changed)) => changed.clone(),
+            None => std::env::var_os(wanted),
+        }
     }
 
     /// The same git, with one more variable.
@@ -115,9 +118,9 @@ impl Asked {
             return Ok(output.stdout);
         }
         let complaint = String::from_utf8_lossy(&output.stderr);
-        let cause = complaint.lines().find(|line| line.starts_with("fatal: ") || line.starts_with("error: "));
-        Err(Code::Failed
-            .because(format_args!("git: {}", cause.or(complaint.lines().next()).unwrap_or("failed"))))
+        let is_the_cause = |line: &&str| line.starts_with("fatal: ") || line.starts_with("error: ");
+        let cause = complaint.lines().find(is_the_cause).or(complaint.lines().next()).unwrap_or("failed");
+        Err(Code::Failed.because(format_args!("git: {cause}")))
     }
 
     pub fn text(self) -> Result<String> {

@@ -52,8 +52,7 @@ impl Git {
     /// A line for each commit that the new tips have and some old one lacks: its id, then its parents'.
     fn walk_between(&self, pairs: &[(&str, &str)]) -> String {
         let common = self.common_to(pairs.iter().map(|&(old, _)| old));
-        let news = pairs.iter().map(|(_, new)| format!("{new}\n"));
-        let revisions: String = news.chain(common.iter().map(|oid| format!("^{oid}\n"))).collect();
+        let revisions = revisions(pairs.iter().map(|&(_, new)| new), common.iter().map(String::as_str));
         self.text_from(&["rev-list", "--parents", "--stdin"], &revisions).unwrap_or_default()
     }
 
@@ -77,8 +76,19 @@ impl Git {
 
     /// The short name of the branch that is checked out, born or not.
     pub fn current_branch(&self) -> Option<String> {
-        Some(self.text(&["symbolic-ref", "--quiet", "HEAD"]).ok()?.strip_prefix("refs/heads/")?.into())
+        let head = self.text(&["symbolic-ref", "--quiet", "HEAD"]).ok()?;
+        head.strip_prefix("refs/heads/").map(String::from)
     }
+}
+
+/// Input for `rev-list --stdin`: the history of `tips`, without that of `known`.
+pub(super) fn revisions<'a, 'b>(
+    tips: impl IntoIterator<Item = &'a str>,
+    known: impl IntoIterator<Item = &'b str>,
+) -> String {
+    let tips = tips.into_iter().map(|oid| format!("{oid}\n"));
+    let known = known.into_iter().map(|oid| format!("^{oid}\n"));
+    tips.chain(known).collect()
 }
 
 /// Whether a chain of parents leads from `new` to `old`. `commits` has each commit's parents, with spaces between.
@@ -88,8 +98,12 @@ fn reaches(commits: &HashMap<&str, &str>, new: &str, old: &str) -> bool {
         if commit == old {
             return true;
         }
-        let parents = commits.get(commit).into_iter().flat_map(|parents| parents.split(' '));
-        next.extend(parents.filter(|&parent| seen.insert(parent)));
+        let Some(parents) = commits.get(commit) else { continue };
+        for parent in parents.split(' ') {
+            if seen.insert(parent) {
+                next.push_back(parent);
+            }
+        }
     }
     false
 }

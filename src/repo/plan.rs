@@ -5,7 +5,6 @@
 
 use std::collections::BTreeMap;
 
-use super::destination::fetch_remote;
 use super::refspec::{Refspec, matching_refs};
 use super::{Ancestry, Destination, Git, RemoteRefs, Snapshot};
 use crate::policy::{Change, Push, PushRequest, RefUpdate};
@@ -138,7 +137,7 @@ impl Planner<'_> {
             }
             _ => None,
         };
-        let same_remote = fetch_remote(config, Some(branch)) == Some(&self.destination.remote);
+        let same_remote = config.fetch_remote(branch) == Some(&self.destination.remote);
         let destination = match default {
             "nothing" => None,
             "upstream" | "tracking" => upstream.filter(|_| same_remote),

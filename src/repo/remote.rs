@@ -6,7 +6,7 @@ use std::path::Path;
 
 use super::destination::push_urls;
 use super::refspec::Refspec;
-use super::{Destination, Git, Snapshot, local_path, repository_at};
+use super::{Destination, Git, GitConfig, Snapshot, local_path, repository_at};
 use crate::error::Result;
 use crate::policy::Push;
 use crate::secret;
@@ -18,7 +18,7 @@ pub struct RemoteRefs {
     pub symrefs: BTreeMap<String, String>,
     /// Whether a branch that is missing from `tips` can be taken to be missing from the remote.
     pub knows_branches: bool,
-    /// The remote itself said so, and nothing is missing.
+    /// All of this comes from the remote itself, so no ref is missing.
     pub confirmed: bool,
 }
 
@@ -30,15 +30,13 @@ impl RemoteRefs {
         let name = format!("ceiling-{}:", secret::random(16)?);
         let git = git.with_config(&format!("url.{url}.insteadOf"), &name);
         let mut remote = Self { knows_branches: true, confirmed: true, ..Self::default() };
-        for (value, name) in
-            git.text(&["ls-remote", "--symref", &name])?.lines().filter_map(|line| line.split_once('\t'))
-        {
-            match value.strip_prefix("ref: ") {
-                Some(target) => _ = remote.symrefs.insert(name.into(), target.into()),
-                None if name.starts_with("refs/") && !name.ends_with("^{}") => {
-                    _ = remote.tips.insert(name.into(), value.into())
-                }
-                None => {}
+        let listing = git.text(&["ls-remote", "--symref", &name])?;
+        for (value, name) in listing.lines().filter_map(|line| line.split_once('\t')) {
+            let is_a_peeled_tag = name.ends_with("^{}");
+            if let Some(target) = value.strip_prefix("ref: ") {
+                remote.symrefs.insert(name.into(), target.into());
+            } else if name.starts_with("refs/") && !is_a_peeled_tag {
+                remote.tips.insert(name.into(), value.into());
             }
         }
         Ok(remote)
@@ -46,25 +44,18 @@ impl RemoteRefs {
 
     /// What local refs say, which the agent can set: good enough to hold a push, never to release one.
     pub fn remembered(snapshot: &Snapshot, destination: &Destination) -> Self {
-        let config = &snapshot.config;
-        let same_place =
-            |name: &str| name == destination.remote || push_urls(config, name).contains(&destination.url);
-        let name = config.each("remote", "fetch").map(|(name, _)| name).find(|name| same_place(name));
-        let refspecs = name.map(|name| config.list(&format!("remote.{name}.fetch"))).unwrap_or_default();
         let mut remote = Self::default();
-        // A mirror's refspec maps the local branches themselves, which say nothing of the remote.
-        let tracks = |refspec: &Refspec| {
-            refspec.destination.as_deref().is_some_and(|to| to.starts_with("refs/remotes/"))
-        };
-        for refspec in refspecs.into_iter().map(Refspec::parse).filter(tracks) {
+        for refspec in tracking_refspecs(&snapshot.config, destination) {
             remote.knows_branches |= refspec.source == "refs/heads/*";
             for (local, oid) in &snapshot.refs {
-                match (refspec.backward(local), snapshot.symrefs.get(local)) {
-                    (Some(_), Some(target)) => {
-                        remote.symrefs.extend(refspec.backward(target).map(|to| ("HEAD".into(), to)))
-                    }
-                    (Some(name), None) => _ = remote.tips.insert(name, oid.clone()),
-                    (None, _) => {}
+                let Some(name) = refspec.backward(local) else { continue };
+                let Some(target) = snapshot.symrefs.get(local) else {
+                    remote.tips.insert(name, oid.clone());
+                    continue;
+                };
+                // A symbolic tracking ref is git's note of the remote's HEAD.
+                if let Some(branch) = refspec.backward(target) {
+                    remote.symrefs.insert("HEAD".into(), branch);
                 }
             }
         }
@@ -75,30 +66,31 @@ impl RemoteRefs {
     /// its refs in files is read in place, since git never packs a symbolic ref.
     pub fn fetch_symrefs(git: &Git, url: &str, top: &Path, push: &Push) -> Result<Self> {
         let on_disk = local_path(url, top).and_then(|path| repository_at(&path));
-        let Some((git_dir, common_dir)) = on_disk.filter(|(_, common)| !common.join("reftable").exists())
-        else {
-            return Self::fetch(git, url);
+        let (git_dir, common_dir) = match on_disk {
+            Some((git_dir, common_dir)) if !common_dir.join("reftable").exists() => (git_dir, common_dir),
+            _ => return Self::fetch(git, url),
         };
         let named = push.updates.iter().map(|update| (&*update.name, common_dir.join(&update.name)));
-        let symrefs = named.chain([("HEAD", git_dir.join("HEAD"))]).filter_map(|(name, file)| {
-            let target = match fs::read_link(&file) {
-                Ok(link) => link.display().to_string(),
-                Err(_) => fs::read_to_string(&file).ok()?.strip_prefix("ref:")?.trim().into(),
-            };
-            Some((name.into(), target))
-        });
-        Ok(Self { symrefs: symrefs.collect(), ..Self::default() })
+        let mut remote = Self::default();
+        for (name, file) in named.chain([("HEAD", git_dir.join("HEAD"))]) {
+            if let Some(target) = symref_target(&file) {
+                remote.symrefs.insert(name.into(), target);
+            }
+        }
+        Ok(remote)
     }
 
     pub fn default_branch(&self) -> Option<String> {
         Some(self.symrefs.get("HEAD")?.strip_prefix("refs/heads/")?.into())
     }
 
-    /// Whether every ref is still where the push found it. A push to `refs/for/` leaves no ref to tell by.
+    /// Whether every ref is still where the push found it.
     pub fn is_untouched_by(&self, push: &Push) -> bool {
-        push.updates.iter().all(|update| {
-            !update.name.starts_with("refs/for/") && self.tips.get(&update.name) == update.old.as_ref()
-        })
+        // A push to `refs/for/` leaves no ref to tell by.
+        if push.updates.iter().any(|update| update.name.starts_with("refs/for/")) {
+            return false;
+        }
+        push.updates.iter().all(|update| self.tips.get(&update.name) == update.old.as_ref())
     }
 
     /// Tells `push` the default branch, and whether a ref that it names is another one's alias.
@@ -109,5 +101,26 @@ impl RemoteRefs {
         {
             push.doubt.get_or_insert_with(|| format!("on the remote, {name} points to {target}"));
         }
+    }
+}
+
+/// The refspecs by which the destination's branches are fetched into `refs/remotes/`. A mirror's refspec is left
+/// out: it maps the local branches themselves, which say nothing of the remote.
+fn tracking_refspecs(config: &GitConfig, destination: &Destination) -> Vec<Refspec> {
+    let is_the_destination =
+        |name: &&str| *name == destination.remote || push_urls(config, name).contains(&destination.url);
+    let Some(name) = config.each("remote", "fetch").map(|(name, _)| name).find(is_the_destination) else {
+        return Vec::new();
+    };
+    let tracks =
+        |refspec: &Refspec| refspec.destination.as_deref().is_some_and(|to| to.starts_with("refs/remotes/"));
+    config.list(&format!("remote.{name}.fetch")).into_iter().map(Refspec::parse).filter(tracks).collect()
+}
+
+/// Git keeps a symbolic ref as a line of text, or in old repositories as a link.
+fn symref_target(file: &Path) -> Option<String> {
+    match fs::read_link(file) {
+        Ok(link) => Some(link.display().to_string()),
+        Err(_) => Some(fs::read_to_string(file).ok()?.strip_prefix("ref:")?.trim().into()),
     }
 }
