@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use ureq::tls::{PemItem, RootCerts, TlsConfig, parse_pem};
 
 use crate::error::{Code, Context, Result};
-use crate::net;
+use crate::{net, text};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -29,24 +29,30 @@ impl Address {
             ));
         }
         let url = net::url_for_secrets(text)?.as_str().trim_end_matches('/').into();
-        let roots = ca_file
-            .map(|file| std::fs::read_to_string(file).or_code(Code::BadConfig, file.display()))
-            .transpose()?;
-        if let Some((file, _)) = ca_file.zip(roots.as_deref()).filter(|(_, pem)| certificates(pem).is_empty())
-        {
-            return Err(Code::BadConfig.because(format_args!("{}: no PEM certificate in it", file.display())));
-        }
-        Ok(Self::Url { url, roots })
+        Ok(Self::Url { url, roots: ca_file.map(read_roots).transpose()? })
     }
 }
 
+/// Where an authority that failed to start leaves the reason, for those who find nobody at `socket`.
+pub fn failure_note(socket: &Path) -> PathBuf {
+    socket.with_extension("failure")
+}
+
+fn read_roots(file: &Path) -> Result<String> {
+    let bytes = std::fs::read(file).or_code(Code::BadConfig, file.display())?;
+    let pem = text::decode(&bytes).into_owned();
+    if certificates(&pem).is_empty() {
+        return Err(Code::BadConfig.because(format_args!("{}: no PEM certificate in it", file.display())));
+    }
+    Ok(pem)
+}
+
 fn certificates(pem: &str) -> Vec<ureq::tls::Certificate<'static>> {
-    let items = parse_pem(pem.trim_start_matches('\u{feff}').as_bytes()).flatten();
-    items
-        .filter_map(
-            |item| if let PemItem::Certificate(certificate) = item { Some(certificate) } else { None },
-        )
-        .collect()
+    let certificate = |item| match item {
+        Ok(PemItem::Certificate(certificate)) => Some(certificate),
+        _ => None,
+    };
+    parse_pem(pem.as_bytes()).filter_map(certificate).collect()
 }
 
 pub(super) fn tls(roots: Option<&str>) -> TlsConfig {

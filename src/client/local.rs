@@ -3,7 +3,6 @@
 use std::fs::File;
 use std::io::ErrorKind;
 use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
@@ -86,11 +85,6 @@ fn did_not_start(home: &Home, ended: Option<Child>) -> Error {
     Code::Unavailable
         .because(format_args!("the authority did not start: {cause}"))
         .hint(hint.unwrap_or_else(|| format!("Its log is {}.", home.private().join("log").display())))
-}
-
-/// Where an authority that failed to start leaves the reason, for those who find nobody at `socket`.
-pub fn failure_note(socket: &Path) -> PathBuf {
-    socket.with_extension("failure")
 }
 
 /// Stops the authority and waits until it has let go of the store. False if none was running.

@@ -7,8 +7,8 @@ mod unix;
 use std::io::{BufRead, BufReader};
 use std::time::Duration;
 
-pub use address::Address;
-pub use local::{LOCK_IS_HELD, failure_note, is_running, people, start, stop};
+pub use address::{Address, failure_note};
+pub use local::{LOCK_IS_HELD, is_running, people, start, stop};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 pub use ureq::http::Method;

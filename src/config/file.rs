@@ -35,7 +35,7 @@ pub fn read_text(path: &Path) -> Result<Option<String>> {
     {
         return Err(broken(path, "the file is past the limit of 4 MiB"));
     }
-    Ok(Some(encoding_rs::UTF_8.decode(&bytes).0.into_owned()))
+    Ok(Some(crate::text::decode(&bytes).into_owned()))
 }
 
 pub fn read_permissions(path: &Path) -> Result<Permissions> {

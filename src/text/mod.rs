@@ -44,6 +44,11 @@ pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
+/// A file's bytes as text, in the encoding that its byte-order mark names, or else as UTF-8.
+pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
+    encoding_rs::UTF_8.decode(bytes).0
+}
+
 /// Arguments as text, to classify or to show. A tool is always run with the original bytes.
 pub fn lossy(args: &[impl AsRef<OsStr>]) -> Vec<String> {
     args.iter().map(|arg| arg.as_ref().to_string_lossy().into_owned()).collect()
