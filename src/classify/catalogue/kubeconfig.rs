@@ -2,17 +2,16 @@
 
 use serde_json::Value;
 
-use super::{Invocation, sources};
 use crate::classify::Surroundings;
 
-/// The `context` in use, or its `server` or `namespace`. The sources `chosen_by` may name the context.
+/// The `context` in use, or its `server` or `namespace`. The sources `chosen_by` may name the context, and
+/// `first_set` looks a list of sources up.
 pub fn current(
     field: &str,
     chosen_by: &str,
-    invocation: &Invocation,
+    first_set: impl Fn(&str) -> Option<String>,
     around: &dyn Surroundings,
 ) -> Option<String> {
-    let first_set = |sources| sources::first_set(sources, invocation, around);
     let paths = first_set("--kubeconfig $KUBECONFIG ~/.kube/config").unwrap_or_default();
     // Of several files, the first that has a setting wins.
     let configs: Vec<Value> =
@@ -23,10 +22,9 @@ pub fn current(
         items.find(|item| item.get("name").is_some_and(|found| found == name))
     };
 
-    let chosen = chosen_by.split_ascii_whitespace().filter(|source| source.starts_with(['-', '$']));
+    let mut chosen = chosen_by.split_ascii_whitespace().filter(|source| source.starts_with(['-', '$']));
     let context = chosen
-        .filter_map(first_set)
-        .next()
+        .find_map(&first_set)
         .or_else(|| configs.iter().find_map(|config| text(config.get("current-context"))))?;
     match field {
         "context" => Some(context),

@@ -5,6 +5,7 @@ use serde_json::Value;
 use wildmatch::WildMatch;
 
 use crate::classify::Surroundings;
+use crate::text;
 
 /// How many directories up a file is looked for.
 const MOST_PARENTS: usize = 16;
@@ -36,8 +37,8 @@ impl Package {
 
     fn at(dir: String, around: &dyn Surroundings) -> Option<Self> {
         let bytes = around.read(&join(&dir, "package.json"))?;
-        let text = String::from_utf8_lossy(&bytes);
-        Some(Self { dir, ..serde_json::from_str(text.trim_start_matches('\u{feff}')).unwrap_or_default() })
+        let text = text::decode(&bytes);
+        Some(Self { dir, ..serde_json::from_str(&text).unwrap_or_default() })
     }
 
     pub fn manifest(&self) -> String {

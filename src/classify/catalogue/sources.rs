@@ -8,7 +8,7 @@ pub fn first_set(sources: &str, invocation: &Invocation, around: &dyn Surroundin
     for source in sources.split_ascii_whitespace() {
         let found = if let Some(field) = source.strip_prefix("kube:") {
             let chosen_by = invocation.tool.target.get("kube context").map_or("", String::as_str);
-            kubeconfig::current(field, chosen_by, invocation, around)
+            kubeconfig::current(field, chosen_by, |sources| first_set(sources, invocation, around), around)
         } else if let Some((file, key)) = source.split_once('#') {
             let Some(path) = expand(file, invocation, around).pop() else { continue };
             let found = around.read(&path).and_then(|bytes| setting(&String::from_utf8_lossy(&bytes), key));

@@ -39,21 +39,34 @@ fn gh_alias(found: &Found, around: &dyn Surroundings) -> Option<String> {
     if found.command.path.is_empty() && around.read(&extension).is_some() {
         return None;
     }
-    let config = set("GH_CONFIG_DIR", around)
-        .or_else(|| Some(directory("XDG_CONFIG_HOME", ".config", around)? + "/gh"))
-        .and_then(|config| around.read(&format!("{config}/config.yml")));
-    let config = config.filter(|text| !text.trim_ascii().is_empty());
-    let config = config.as_deref().unwrap_or(b"aliases: {co: pr checkout}");
+    let config = gh_directory(around).and_then(|directory| around.read(&format!("{directory}/config.yml")));
+    let config = match config.as_deref() {
+        Some(text) if !text.trim_ascii().is_empty() => text,
+        _ => b"aliases: {co: pr checkout}",
+    };
     definition(serde_norway::from_slice::<Value>(config).ok()?.get("aliases")?, &found.name())
 }
 
-fn glab_alias(word: &str, around: &dyn Surroundings) -> Option<String> {
+fn gh_directory(around: &dyn Surroundings) -> Option<String> {
+    set("GH_CONFIG_DIR", around).or_else(|| Some(directory("XDG_CONFIG_HOME", ".config", around)? + "/gh"))
+}
+
+fn glab_directory(around: &dyn Surroundings) -> Option<String> {
+    if let Some(named) = set("GLAB_CONFIG_DIR", around) {
+        return Some(named);
+    }
     // A config in ~/.config wins over XDG_CONFIG_HOME.
-    let in_home = || Some(set("HOME", around)? + "/.config/glab-cli");
-    let aliases = set("GLAB_CONFIG_DIR", around)
-        .or_else(|| in_home().filter(|config| around.read(&format!("{config}/config.yml")).is_some()))
-        .or_else(|| Some(directory("XDG_CONFIG_HOME", ".config", around)? + "/glab-cli"))
-        .and_then(|config| around.read(&format!("{config}/aliases.yml")));
+    if let Some(home) = set("HOME", around)
+        && around.read(&format!("{home}/.config/glab-cli/config.yml")).is_some()
+    {
+        return Some(home + "/.config/glab-cli");
+    }
+    Some(directory("XDG_CONFIG_HOME", ".config", around)? + "/glab-cli")
+}
+
+fn glab_alias(word: &str, around: &dyn Surroundings) -> Option<String> {
+    let aliases =
+        glab_directory(around).and_then(|directory| around.read(&format!("{directory}/aliases.yml")));
     let aliases = aliases.as_deref().unwrap_or(b"co: mr checkout");
     definition(&serde_norway::from_slice(aliases).ok()?, &[word.into()])
 }
@@ -62,8 +75,11 @@ fn glab_alias(word: &str, around: &dyn Surroundings) -> Option<String> {
 /// `ci: pipeline ci` is an alias that it ships with.
 fn shadows_glab_command(found: &Found, first: &str, around: &dyn Surroundings) -> bool {
     let length = found.command.path.split(' ').count();
-    found.rest.first().is_some_and(|&(at, _)| at < length)
-        && glab_alias(first, around).is_some_and(|definition| definition != "pipeline ci")
+    let has_a_flag_between = found.rest.first().is_some_and(|&(at, _)| at < length);
+    if !has_a_flag_between {
+        return false;
+    }
+    glab_alias(first, around).is_some_and(|definition| definition != "pipeline ci")
 }
 
 fn set(variable: &str, around: &dyn Surroundings) -> Option<String> {
@@ -79,7 +95,10 @@ fn definition(aliases: &Value, name: &[String]) -> Option<String> {
     let names_it = |key: &Value| key.as_str().and_then(split).is_some_and(|words| words == name);
     let mut definitions = aliases.as_mapping()?.iter().filter(|(key, _)| names_it(key));
     let (_, definition) = definitions.next()?;
-    definition.as_str().filter(|_| definitions.next().is_none()).map(String::from)
+    if definitions.next().is_some() {
+        return None;
+    }
+    definition.as_str().map(String::from)
 }
 
 /// `$1` is pasted in before the text is split, and once no `$` is left the other arguments are appended.

@@ -1,11 +1,10 @@
 //! `gh api` and `glab api`: turns their flags into the request that they would send.
 
-use super::api::{self, Body, Path, Request};
+use super::api::{self, Body, Fields, Path, Request};
 use super::flags::Flags;
 use super::{Call, Cli, Endpoint, Pin, Subject};
 use crate::classify::Surroundings;
-use crate::policy::ForgeKind;
-use crate::policy::{ActionType, Change};
+use crate::policy::{ActionType, Change, ForgeKind};
 
 pub fn classify(call: &mut Call, flags: &Flags, around: &dyn Surroundings) {
     let Some(target) = flags.operand() else { return };
@@ -20,11 +19,18 @@ pub fn classify(call: &mut Call, flags: &Flags, around: &dyn Surroundings) {
         return;
     }
     find_subject(call, forge, &request, flags);
-    // Pasted into the path, a name such as `app?` would cut it short and so change the route.
-    let reroutes = |name: String| name.contains(['?', '#', '%']) || name.split('/').any(|part| part == "..");
-    if has_placeholder(target) && around.var(call.cli.repository_variable()).is_some_and(reroutes) {
+    if has_placeholder(target)
+        && let Some(name) = around.var(call.cli.repository_variable())
+        && changes_the_route(&name)
+    {
         call.add(ActionType::ForgeAdmin, "write to a path that the repository's name changes");
     }
+}
+
+/// Pasted into the path, a name such as `app?` would cut it short.
+fn changes_the_route(repository: &str) -> bool {
+    let climbs = repository.split('/').any(|part| part == "..");
+    climbs || repository.contains(['?', '#', '%'])
 }
 
 /// The tool replaces these in the path and in a `--field`, with names that the agent can choose.
@@ -36,8 +42,8 @@ fn has_placeholder(text: &str) -> bool {
 fn request(call: &mut Call, target: &str, flags: &Flags, around: &dyn Surroundings) -> Request {
     let mut request = Request { path_and_query: target.into(), ..Request::default() };
     for (flag, text) in flags.all() {
-        let (name, value) =
-            text.split_once(if flag.long == "header" { ':' } else { '=' }).unwrap_or((text, ""));
+        let separator = if flag.long == "header" { ':' } else { '=' };
+        let (name, value) = text.split_once(separator).unwrap_or((text, ""));
         match (flag.long, value.strip_prefix('@')) {
             ("header", _) => request.headers.push((name.into(), value.trim().into())),
             ("field" | "form", Some(file)) => {
@@ -76,13 +82,32 @@ fn find_subject(call: &mut Call, forge: ForgeKind, request: &Request, flags: &Fl
     });
 
     let fields = request.all_fields();
-    let field = |name| fields.values(name).last().filter(|value| !value.is_empty()).map(String::from);
     let below: Vec<String> = below.iter().map(|segment| segment.to_ascii_lowercase()).collect();
     let below: Vec<&str> = below.iter().map(String::as_str).collect();
-    call.subject = match below.as_slice() {
-        ["pulls" | "merge_requests"] => {
-            field("head").or(field("source_branch")).map_or(Subject::None, |head| Subject::New(Some(head)))
+    call.subject = subject(forge, &below, &fields);
+    match below.as_slice() {
+        ["pulls", _, "update-branch"] => call.branch_change = Some(Change::Advance),
+        ["merge_requests", _, "rebase"] => call.branch_change = Some(Change::Rewrite),
+        ["pulls" | "merge_requests", _, "merge"] => {
+            let may_wait = fields.is_on("auto_merge") || fields.is_on("merge_when_pipeline_succeeds");
+            call.merges_at_once = !may_wait;
+            if call.reading.effects.iter().any(|effect| effect.action_type == ActionType::GitMerge) {
+                call.pin = pin(request, &fields, flags);
+            }
         }
+        _ => {}
+    }
+}
+
+/// `below` is the path after the repository's name, in lower case.
+fn subject(forge: ForgeKind, below: &[&str], fields: &Fields) -> Subject {
+    let last = |name| fields.values(name).last().filter(|value| !value.is_empty()).map(String::from);
+    match below {
+        ["pulls" | "merge_requests"] => match last("head").or(last("source_branch")) {
+            Some(head) => Subject::New(Some(head)),
+            None => Subject::None,
+        },
+        // Only on GitHub is a pull request an issue too.
         ["issues", ..] if forge == ForgeKind::GitLab => Subject::None,
         ["pulls" | "merge_requests" | "issues", number, ..] | ["merge_trains", "merge_requests", number]
             if number.parse::<u64>().is_ok() =>
@@ -90,23 +115,18 @@ fn find_subject(call: &mut Call, forge: ForgeKind, request: &Request, flags: &Fl
             Subject::Existing(Some((*number).into()))
         }
         _ => Subject::None,
-    };
-    match below.as_slice() {
-        ["pulls", _, "update-branch"] => call.branch_change = Some(Change::Advance),
-        ["merge_requests", _, "rebase"] => call.branch_change = Some(Change::Rewrite),
-        ["pulls" | "merge_requests", _, "merge"] => {
-            call.merges_at_once =
-                !fields.is_on("auto_merge") && !fields.is_on("merge_when_pipeline_succeeds");
-            let merges = call.reading.effects.iter().any(|effect| effect.action_type == ActionType::GitMerge);
-            // Beside `--input` a field goes into the query, where the forge may not look for it. And a second
-            // `sha` is an error or may lose to the first.
-            let given = fields.values("sha").count();
-            let pinnable = request.body == Body::None && flags.value("form").is_none() && given == 0;
-            let pinned = given == 1 && fields.sent("sha").is_some();
-            if merges && (pinnable || pinned) {
-                call.pin = Some(Pin { prefix: "--raw-field=sha=", at: flags.end, given: field("sha") });
-            }
-        }
-        _ => {}
     }
+}
+
+/// `None` if the forge might not heed the pin.
+fn pin(request: &Request, fields: &Fields, flags: &Flags) -> Option<Pin> {
+    // Beside `--input` a field goes into the query, where the forge may not look for it.
+    let can_take_a_field = request.body == Body::None && flags.value("form").is_none();
+    let given = match fields.values("sha").count() {
+        0 if can_take_a_field => None,
+        1 => Some(fields.sent("sha")?.into()),
+        // A second `sha` is an error, or may lose to the first.
+        _ => return None,
+    };
+    Some(Pin { prefix: "--raw-field=sha=", at: flags.end, given })
 }

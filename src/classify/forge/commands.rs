@@ -153,7 +153,8 @@ fn prepare_merge(call: &mut Call, flags: &Flags) {
     call.merges_at_once = match call.cli {
         // With no strategy named, gh leaves the merge to a merge queue.
         Cli::Gh => {
-            !flags.has("auto") && ["merge", "squash", "rebase", "admin"].iter().any(|way| flags.has(way))
+            let names_a_strategy = ["merge", "squash", "rebase", "admin"].iter().any(|way| flags.has(way));
+            names_a_strategy && !flags.has("auto")
         }
         Cli::Glab => flags.turns_off("auto-merge") && !flags.has("when-pipeline-succeeds"),
     };

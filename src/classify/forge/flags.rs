@@ -98,7 +98,10 @@ impl<'a> Flags<'a> {
 
     /// For a switch that makes a command harmless: false unless it is plainly on.
     pub fn surely(&self, long: &str) -> bool {
-        !self.unsure && matches!(self.value(long), Some("1" | "t" | "T" | "true" | "True" | "TRUE"))
+        if self.unsure {
+            return false;
+        }
+        matches!(self.value(long), Some("1" | "t" | "T" | "true" | "True" | "TRUE"))
     }
 
     pub fn operand(&self) -> Option<&'a str> {

@@ -54,8 +54,8 @@ fn classify_found(call: &mut Call, found: &Found, around: &dyn Surroundings) {
         Kind::Does(action_type) => {
             let flags = Flags::parse(found);
             // A command that runs another program hands it the `--help` that follows its name.
-            let hands_on = action_type == ActionType::Unknown && !flags.operands.is_empty();
-            if flags.surely("help") && !hands_on {
+            let runs_a_program = action_type == ActionType::Unknown && !flags.operands.is_empty();
+            if flags.surely("help") && !runs_a_program {
                 return;
             }
             match found.command.path {

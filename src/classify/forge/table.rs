@@ -54,10 +54,11 @@ impl Command {
         lines(table).filter(|line| line.starts_with(self.path)).find_map(|line| {
             let [spellings] = columns(line);
             let (parent, names) = spellings.rsplit_once(' ').unwrap_or(("", spellings));
-            (parent == self.path && names.split(',').any(|name| name == word)).then(|| {
-                let [_, kind, flags] = columns(line);
-                Self { path: spellings.split(',').next().unwrap_or_default(), kind, flags }
-            })
+            if parent != self.path || !names.split(',').any(|name| name == word) {
+                return None;
+            }
+            let [_, kind, flags] = columns(line);
+            Some(Self { path: spellings.split(',').next().unwrap_or_default(), kind, flags })
         })
     }
 

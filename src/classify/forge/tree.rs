@@ -64,7 +64,7 @@ impl Found<'_> {
 
     /// Every argument but the command's words.
     pub fn arguments(&self) -> impl Iterator<Item = &str> {
-        let named = self.stray_word().and(self.stray);
+        let named = if self.stray_word().is_some() { self.stray } else { None };
         self.rest.iter().enumerate().filter(move |&(at, _)| Some(at) != named).map(|(_, &(_, word))| word)
     }
 

@@ -1,6 +1,6 @@
 //! Turns curl's arguments into the requests that it would send.
 
-use super::{Target, body, header, known, read};
+use super::request::{Target, body, header, known, read};
 use crate::classify::catalogue::{Argument, Tool};
 use crate::classify::forge::api::Request;
 use crate::classify::{Reading, Surroundings};

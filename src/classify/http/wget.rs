@@ -1,6 +1,6 @@
 //! Turns wget's arguments into the requests that it would send.
 
-use super::{Target, body, header, known, read};
+use super::request::{Target, body, header, known, read};
 use crate::classify::catalogue::Argument;
 use crate::classify::forge::api::{Body, Request};
 use crate::classify::{Reading, Surroundings};
