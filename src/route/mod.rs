@@ -3,6 +3,7 @@
 mod clis;
 mod git;
 mod relay;
+mod routes;
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -19,6 +20,7 @@ pub(crate) use clis::{GH, GLAB, token_variables, unrouted_cli};
 pub(crate) use git::git_parameter;
 pub(crate) use git::{HELPER, host_name, is_routed};
 pub(crate) use relay::{PROBE, PROBE_ANSWER, Relay};
+pub use routes::{CALL_HEADER, Routes};
 
 use crate::client::Client;
 use crate::config::SocketPath;
@@ -35,7 +37,7 @@ const KEY_FILE: &str = "key";
 pub(crate) const SOCKET: &str = "gh.sock";
 
 /// `None` removes a variable.
-pub(crate) type Variables = Vec<(OsString, Option<OsString>)>;
+pub type Variables = Vec<(OsString, Option<OsString>)>;
 
 pub(crate) fn forges(client: &Client) -> Result<Vec<Forge>> {
     client.get("/api/agent/forges")
@@ -147,4 +149,15 @@ impl Drop for Keeper {
     fn drop(&mut self) {
         let _ = self.0.wait();
     }
+}
+
+/// Runs `command` with its tools routed to `server`, through a relay on threads of this process.
+pub fn run_routed(
+    _dir: &Path,
+    _server: &crate::client::Address,
+    _key: &Secret,
+    _forges: &[Forge],
+    _command: &mut Command,
+) -> Result<std::process::ExitStatus> {
+    Err(crate::error::Code::Failed.because("a command can't be routed by itself yet"))
 }
