@@ -12,6 +12,7 @@ pub mod config;
 pub mod deadline;
 pub mod doors;
 pub mod error;
+pub mod files;
 pub mod mark;
 pub mod memory_file;
 pub mod net;

@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 use super::{Gated, Guard, git, layout, real, shim};
 use crate::classify::{catalogue, forge};
 use crate::error::Code;
+use crate::route::ssh;
 
-/// A shim or a hook. Called by any other path, this program is the command line.
+/// A shim, a hook or the stand-in for ssh. Called by any other path, this program is the command line.
 pub struct Entry {
     path: PathBuf,
     guard: crate::error::Result<Guard>,
@@ -64,6 +65,9 @@ impl Entry {
         let (name, dir) = (name_of(&self.path), self.path.parent().unwrap_or(Path::new("")));
         match (name_of(dir), dir.parent().map(name_of)) {
             (layout::HOOKS | layout::PUSH_HOOK, _) => git::hook(&guard, name, args),
+            (ssh::DIR, _) if name == ssh::NAME => {
+                Ok(ssh::stand_in(|| git::Programs::of_parent(&guard).asking(), args))
+            }
             (_, Some(layout::EXEC)) => git::nested(&guard, dir, name, args),
             _ => shim::shim(&guard, name, args),
         }

@@ -1,14 +1,23 @@
-//! Config directories for gh and glab: the user's own, but with only the route and the key for a routed host.
+//! Config directories for gh and glab: the user's own, but with only the route to the relay for a served host.
 
 use std::path::{Path, PathBuf};
 
 use serde_json::json;
 use serde_norway::{Mapping, Value};
 
-use super::{Environment, Route, SOCKET, Variables};
+use super::address::RelayAddress;
+use super::environment::{Environment, Variables, set, unset};
+use super::names::SOCKET;
+use super::plan::{Plan, text_or_nothing};
+use super::tag::{CALL_HEADER, CALL_VAR};
 use crate::error::{Context, Result};
 use crate::policy::ForgeKind;
 use crate::wire::Forge;
+
+/// Both tools want a token. The relay drops it.
+const STAND_IN: &str = "ceil_stand_in";
+const SETTINGS_FILE: &str = "config.yml";
+const SOCKET_SETTING: &str = "http_unix_socket";
 
 #[rustfmt::skip]
 const TOKENS: [(ForgeKind, &[&str]); 3] = [
@@ -22,49 +31,66 @@ const TOKENS: [(ForgeKind, &[&str]); 3] = [
     ]),
     (ForgeKind::Gitea, &["GITEA_TOKEN", "GITEA_SERVER_TOKEN", "GITEA_ACCESS_TOKEN", "FORGEJO_TOKEN"]),
 ];
-/// They beat glab's config, and would take the key somewhere else.
+/// They beat glab's config, and would take its requests somewhere else.
 const GLAB_OVERRIDES: [&str; 4] =
     ["GITLAB_API_HOST", "API_PROTOCOL", "GLAB_API_PROTOCOL", "GITLAB_SUBFOLDER"];
 
+/// It beats glab's config too, but is too common a name to take from everything else.
+const GLAB_PROXY_VAR: &str = "PROXY";
+
 pub struct Cli {
-    name: &'static str,
-    variable: &'static str,
+    pub program: &'static str,
+    kind: ForgeKind,
+    dir_name: &'static str,
+    pub variable: &'static str,
     /// The file that holds its tokens.
     pub hosts_file: &'static str,
 }
 
-pub const GH: Cli = Cli { name: "gh", variable: "GH_CONFIG_DIR", hosts_file: "hosts.yml" };
-pub const GLAB: Cli = Cli { name: "glab-cli", variable: "GLAB_CONFIG_DIR", hosts_file: "config.yml" };
+pub const GH: Cli = Cli {
+    program: "gh",
+    kind: ForgeKind::GitHub,
+    dir_name: "gh",
+    variable: "GH_CONFIG_DIR",
+    hosts_file: "hosts.yml",
+};
+pub const GLAB: Cli = Cli {
+    program: "glab",
+    kind: ForgeKind::GitLab,
+    dir_name: "glab-cli",
+    variable: "GLAB_CONFIG_DIR",
+    hosts_file: SETTINGS_FILE,
+};
 
 impl Cli {
-    pub(crate) fn usual_dir(&self, environment: &Environment) -> PathBuf {
-        environment.config_home().join(self.name)
+    pub fn usual_dir(&self, environment: &Environment) -> PathBuf {
+        environment.config_home().join(self.dir_name)
     }
 
-    pub(crate) fn dir(&self, environment: &Environment) -> PathBuf {
+    pub fn dir(&self, environment: &Environment) -> PathBuf {
         environment.path(self.variable).unwrap_or_else(|| self.usual_dir(environment))
     }
 
-    /// A shell whose relay has ended still names that relay's directory.
-    fn theirs(&self, route: &Route) -> PathBuf {
-        let named = self.dir(route.environment);
-        if named.starts_with(route.dir) { self.usual_dir(route.environment) } else { named }
+    fn is_for(&self, forge: &Forge) -> bool {
+        forge.kind.is_none_or(|kind| kind == self.kind)
     }
 
-    /// Copies one of the user's files, with a change. One that the tool couldn't read either counts as empty.
-    fn copy(&self, route: &Route, file: &str, change: impl FnOnce(&mut Mapping) -> Result<()>) -> Result<()> {
-        let theirs = std::fs::read(self.theirs(route).join(file)).unwrap_or_default();
-        let mut settings: Mapping = serde_norway::from_slice(&theirs).unwrap_or_default();
+    fn read(&self, environment: &Environment, file: &str) -> Mapping {
+        serde_norway::from_str(&text_or_nothing(&self.dir(environment).join(file))).unwrap_or_default()
+    }
+
+    /// Copies one of the user's files, with a change.
+    fn copy(&self, plan: &Plan, file: &str, change: impl FnOnce(&mut Mapping) -> Result<()>) -> Result<()> {
+        let mut settings = self.read(plan.person, file);
         change(&mut settings)?;
         let mut settings = Value::Mapping(settings);
         drop_nulls(&mut settings);
-        route
-            .write(Path::new(self.name).join(file), serde_norway::to_string(&settings).context(file)?)
-            .map(drop)
+        let text = serde_norway::to_string(&settings).context(file)?;
+        plan.write(Path::new(self.dir_name).join(file), text).map(drop)
     }
 
-    fn entered(&self, route: &Route) -> Variables {
-        vec![(self.variable.into(), Some(route.dir.join(self.name).into()))]
+    fn entered(&self, plan: &Plan) -> Variables {
+        vec![set(self.variable, plan.dir.join(self.dir_name))]
     }
 }
 
@@ -82,24 +108,15 @@ pub fn token_variables(kind: Option<ForgeKind>) -> impl Iterator<Item = &'static
     of_kind.flat_map(|(_, names)| names.iter().copied())
 }
 
-/// A tool that is for this forge, but whose config is not beside the relay's other files.
-pub(crate) fn unrouted_cli(forge: &Forge, environment: &Environment) -> Option<&'static str> {
-    let ours = |cli: &Cli| environment.path(super::AUTH_VAR).map(|file| file.with_file_name(cli.name));
-    [("gh", GH, ForgeKind::GitHub), ("glab", GLAB, ForgeKind::GitLab)]
-        .into_iter()
-        .find(|(_, cli, kind)| may_be(forge, *kind) && ours(cli) != Some(cli.dir(environment)))
-        .map(|(tool, ..)| tool)
+/// The tools that may be used with this forge.
+pub fn tools_for(forge: &Forge) -> impl Iterator<Item = &'static Cli> {
+    [&GH, &GLAB].into_iter().filter(|cli| cli.is_for(forge))
 }
 
-fn may_be(forge: &Forge, kind: ForgeKind) -> bool {
-    forge.kind.is_none_or(|its| its == kind)
-}
-
-pub(crate) fn configure(route: &Route) -> Result<Variables> {
-    let of_kind = |kind| -> Vec<_> { route.forges.iter().filter(|forge| may_be(forge, kind)).collect() };
-    let tokens = route.forges.iter().flat_map(|forge| token_variables(forge.kind));
-    let dropped = tokens.map(|name| (name.into(), None)).collect();
-    Ok([dropped, gh(route, &of_kind(ForgeKind::GitHub))?, glab(route, &of_kind(ForgeKind::GitLab))?].concat())
+pub fn configure(plan: &Plan) -> Result<Variables> {
+    let forges_of = |cli: &Cli| -> Vec<_> { plan.forges.iter().filter(|forge| cli.is_for(forge)).collect() };
+    let tokens = plan.forges.iter().flat_map(|forge| token_variables(forge.kind));
+    Ok([tokens.map(unset).collect(), gh(plan, &forges_of(&GH))?, glab(plan, &forges_of(&GLAB))?].concat())
 }
 
 fn set_hosts(
@@ -115,44 +132,75 @@ fn set_hosts(
     Ok(())
 }
 
-fn gh(route: &Route, forges: &[&Forge]) -> Result<Variables> {
+/// gh sends every request to its socket, with the real host's name, loopback or not.
+fn gh(plan: &Plan, forges: &[&Forge]) -> Result<Variables> {
     if forges.is_empty() {
         return Ok(Vec::new());
     }
-    GH.copy(route, "config.yml", |settings| {
+    GH.copy(plan, SETTINGS_FILE, |settings| {
         // Without a version, gh would ask the forge who the user is, to migrate the file.
         settings.entry("version".into()).or_insert("1".into());
-        settings.insert("http_unix_socket".into(), route.dir.join(SOCKET).to_string_lossy().into());
+        settings.insert(SOCKET_SETTING.into(), plan.dir.join(SOCKET).to_string_lossy().into());
         Ok(())
     })?;
-    let entry = json!({"oauth_token": route.key.expose(), "user": "x-access-token", "git_protocol": "https"});
-    GH.copy(route, GH.hosts_file, |hosts| {
+    let entry = json!({"oauth_token": STAND_IN, "user": "x-access-token", "git_protocol": "https"});
+    GH.copy(plan, GH.hosts_file, |hosts| {
         set_hosts(hosts, forges, |_| entry.clone())?;
         // gh looks a token up by the host's name without its port.
         let entry = serde_norway::to_value(&entry).context(GH.hosts_file)?;
-        hosts.extend(forges.iter().map(|forge| (super::host_name(forge).into(), entry.clone())));
+        hosts.extend(forges.iter().map(|forge| (forge.host_name().into(), entry.clone())));
         Ok(())
     })?;
-    Ok(GH.entered(route))
+    Ok(GH.entered(plan))
 }
 
-fn glab(route: &Route, forges: &[&Forge]) -> Result<Variables> {
+/// Unlike one from the environment, the proxy in a host's entry is used for loopback too.
+fn glab_entry(forge: &Forge, relay: &RelayAddress) -> serde_json::Value {
+    let scheme = forge.url.split(':').next();
+    json!({
+        "token": STAND_IN,
+        "api_host": forge.host(),
+        "api_protocol": scheme,
+        "git_protocol": scheme,
+        "proxy": relay.proxy_url(None),
+        "custom_headers": [{"name": CALL_HEADER, "valueFromEnv": CALL_VAR}],
+    })
+}
+
+fn glab(plan: &Plan, forges: &[&Forge]) -> Result<Variables> {
     if forges.is_empty() {
         return Ok(Vec::new());
     }
-    let entry = |forge: &Forge| {
-        let api_host = format!("{}/-/{}", route.relay, forge.host());
-        json!({"token": route.key.expose(), "api_host": api_host, "api_protocol": "http", "git_protocol": "https"})
-    };
-    GLAB.copy(route, GLAB.hosts_file, |settings| {
+    GLAB.copy(plan, GLAB.hosts_file, |settings| {
         let mut hosts = settings.get("hosts").and_then(Value::as_mapping).cloned().unwrap_or_default();
-        set_hosts(&mut hosts, forges, entry)?;
+        set_hosts(&mut hosts, forges, |forge| glab_entry(forge, plan.relay))?;
         settings.insert("hosts".into(), hosts.into());
         settings.remove("token");
         Ok(())
     })?;
-    if let Ok(aliases) = std::fs::read(GLAB.theirs(route).join("aliases.yml")) {
-        route.write(Path::new(GLAB.name).join("aliases.yml"), aliases)?;
+    let aliases = text_or_nothing(&GLAB.dir(plan.person).join("aliases.yml"));
+    if !aliases.is_empty() {
+        plan.write(Path::new(GLAB.dir_name).join("aliases.yml"), aliases)?;
     }
-    Ok([GLAB.entered(route), GLAB_OVERRIDES.map(|name| (name.into(), None)).into()].concat())
+    Ok([GLAB.entered(plan), GLAB_OVERRIDES.map(unset).into()].concat())
+}
+
+/// Whether gh, in `environment`, sends its requests to the socket in `dir`.
+pub fn gh_is_routed(environment: &Environment, dir: &Path) -> bool {
+    let settings = GH.read(environment, SETTINGS_FILE);
+    settings
+        .get(SOCKET_SETTING)
+        .and_then(Value::as_str)
+        .is_some_and(|socket| dir.join(SOCKET) == Path::new(socket))
+}
+
+/// Whether glab, in `environment`, sends its requests for `forge` to the relay.
+pub fn glab_is_routed(environment: &Environment, relay: &RelayAddress, forge: &Forge) -> bool {
+    let is_overridden =
+        GLAB_OVERRIDES.iter().chain([&GLAB_PROXY_VAR]).any(|name| environment.get(name).is_some());
+    let settings = GLAB.read(environment, GLAB.hosts_file);
+    let entry = settings.get("hosts").and_then(|hosts| hosts.get(forge.host()));
+    let setting = |name: &str| entry?.get(name)?.as_str();
+    let has_the_relay = setting("proxy").is_some_and(|proxy| relay.is_proxy_url(proxy));
+    !is_overridden && has_the_relay && setting("api_host") == Some(forge.host())
 }

@@ -15,6 +15,7 @@ use crate::doors::real::hash;
 use crate::doors::{Manifest, layout};
 use crate::error::{Code, Context, Result};
 use crate::repo::resolve_links;
+use crate::route::ssh;
 
 const RECORD: &str = "installed.json";
 /// Read last, after the files that set PATH.
@@ -108,13 +109,13 @@ pub fn uninstall(prefix: &Path) -> Result<bool> {
     for top in record.repos.iter().filter(|top| top.join(".git").exists() || top.join("HEAD").exists()) {
         Repository::at(top)?.detach()?;
     }
-    if fs::read_to_string(PROFILE).is_ok_and(|text| text == profile(&dir)) {
+    if config::read_text(PROFILE.as_ref()).is_ok_and(|text| text == Some(profile(&dir))) {
         fs::remove_file(PROFILE).context(PROFILE)?;
     }
     #[rustfmt::skip]
     let made = [
         layout::ENV, layout::SHIMS, layout::HOOKS, layout::PUSH_HOOK, layout::EXEC, layout::BINARY, layout::SETTINGS,
-        layout::MANIFEST, shells::FIRST, shells::BASH_ENV, shells::ZSH, PERMISSIONS_FILE, RECORD,
+        layout::MANIFEST, shells::FIRST, shells::BASH_ENV, shells::ZSH, ssh::DIR, PERMISSIONS_FILE, RECORD,
     ];
     for path in made.map(|name| dir.join(name)).iter().filter(|path| path.exists()) {
         if path.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) }

@@ -1,4 +1,4 @@
-//! The relay of an installed guard: one for each user, key and set of forges, started on entering the guard.
+//! The relay of an installed guard: one for each user, key, set of forges and choice of proxies and certificates.
 
 use std::fs::{self, File};
 use std::io::Read;
@@ -7,11 +7,12 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use crate::config::create_private_dir;
+use crate::config::{create_private_dir, read_text};
 use crate::doors::real::hash;
 use crate::doors::{Guard, layout};
 use crate::error::{Code, Context, Result};
-use crate::route::{self, Environment, Relay, Routing, forges_if_quick};
+use crate::files::replace;
+use crate::route::{self, Environment, Gateway, Keeper, LONGEST_SOCKET, Routing, Variables, forges_if_quick};
 use crate::text::quoted;
 use crate::wire::Forge;
 
@@ -23,29 +24,41 @@ const LINES: &str = "env";
 const ENTERING: &str = "entering";
 /// Held by the relay and its keeper.
 const SERVING: &str = "serving";
-/// gh opens the socket by its whole path, and the kernel takes no longer one.
-const LONGEST_SOCKET: usize = 107;
 const LOOK_AGAIN: Duration = Duration::from_millis(500);
 
-/// The shell lines that route the agent's tools: none if there is no forge.
+/// The shell lines that route the agent's tools, in place of any routes that the shell has.
 pub fn enter(guard: &Guard) -> Result<String> {
-    let forges = forges_if_quick(guard.client()?);
-    if forges.is_empty() {
-        return Ok(String::new());
+    let shell = Environment::of_this_process();
+    let unrouting = route::unrouting(&shell);
+    let forges = guard.client().map(forges_if_quick).unwrap_or_default();
+    if !forges.is_empty() {
+        let person = shell.clone().with(unrouting.clone());
+        match relays_lines(guard, &forges, &person) {
+            Ok(routes) => return Ok(lines(&unrouting) + &routes),
+            Err(why) if !route::is_stale(&shell) => return Err(why),
+            Err(_) => {}
+        }
     }
-    let dir = private_dir(guard, &forges)?;
+    // A proxy that has gone would cut the shell off from every host.
+    Ok(if route::is_stale(&shell) { lines(&unrouting) } else { String::new() })
+}
+
+/// Starts the relay, if it is not running.
+fn relays_lines(guard: &Guard, forges: &[Forge], person: &Environment) -> Result<String> {
+    let dir = private_dir(guard, forges, person)?;
     let entering = open(&dir, ENTERING)?;
     entering.lock().context(dir.display())?;
     if open(&dir, SERVING)?.try_lock().is_ok() {
-        start().context("can't start the relay")?;
+        start(person).context("can't start the relay")?;
     }
-    fs::read_to_string(dir.join(FILES).join(LINES)).context("the relay did not start")
+    read_text(&dir.join(FILES).join(LINES))?.ok_or_else(|| Code::Failed.because("the relay did not start"))
 }
 
 /// Returns when the relay closes its output: it is ready, or has failed.
-fn start() -> std::io::Result<()> {
+fn start(person: &Environment) -> std::io::Result<()> {
     let mut command = Command::new(std::env::current_exe()?);
     command.args(["relay", "--serve"]).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
+    command.env_clear().envs(person.iter());
     // The agent could read them in /proc.
     route::token_variables(None).for_each(|name| _ = command.env_remove(name));
     command.spawn()?.stdout.map_or(Ok(()), |mut output| output.read_to_end(&mut Vec::new()).map(drop))
@@ -56,18 +69,20 @@ pub fn serve(guard: &Guard) -> Result<()> {
     // It serves this user's other shells too, so it must not end with this one's terminal.
     let _ = rustix::process::setsid();
     let forges = route::forges(guard.client()?)?;
-    let dir = private_dir(guard, &forges)?;
+    let person = Environment::of_this_process();
+    let dir = private_dir(guard, &forges, &person)?;
     let (files, serving) = (dir.join(FILES), open(&dir, SERVING)?);
     serving.try_lock().or_code(Code::Conflict, "a relay is running")?;
     let _ = fs::remove_dir_all(&files);
     create_private_dir(&files)?;
 
-    let relay = Relay::to(&guard.manifest.server, &forges)?;
-    let environment = Environment::with(Vec::new());
-    let routing = Routing::open(&files, &guard.manifest.key()?, &forges, &environment, Some(serving))?;
-    crate::setup::replace(&files.join(LINES), lines(&routing).as_bytes(), 0o600)?;
-    let Routing { listeners, keeper: _keeper, .. } = routing;
-    let serving = std::thread::spawn(move || relay.serve(listeners));
+    let _keeper = Keeper::start(&files, Some(serving))?;
+    let gateway = Gateway::at(&guard.manifest.server, &guard.manifest.key()?)?;
+    let routing = Routing::open(&files, gateway, &forges, &person, guard.dir())?;
+    let include = quoted(&[routing.git_parameter.to_string_lossy()]);
+    let routes = format!("{}_ceiling_include={include}\n", lines(&routing.variables));
+    replace(&files.join(LINES), routes.as_bytes(), 0o600)?;
+    let serving = std::thread::spawn(move || routing.relay.serve());
 
     std::env::set_current_dir("/").context("/")?;
     let null = File::options().write(true).open("/dev/null").context("/dev/null")?;
@@ -79,13 +94,12 @@ pub fn serve(guard: &Guard) -> Result<()> {
     Ok(())
 }
 
-fn lines(routing: &Routing) -> String {
-    let variables = routing.variables.iter().map(|(name, value)| match value {
+fn lines(variables: &Variables) -> String {
+    let lines = variables.iter().map(|(name, value)| match value {
         Some(value) => format!("export {}={}\n", name.display(), quoted(&[value.to_string_lossy()])),
         None => format!("unset {}\n", name.display()),
     });
-    let include = quoted(&[routing.git_parameter.to_string_lossy()]);
-    variables.chain([format!("_ceiling_include={include}\n")]).collect()
+    lines.collect()
 }
 
 fn open(dir: &Path, lock: &str) -> Result<File> {
@@ -93,12 +107,15 @@ fn open(dir: &Path, lock: &str) -> Result<File> {
 }
 
 /// In the user's cache, or in /tmp for a user with no home that will do. Containers can share a home, but not their loopback.
-fn private_dir(guard: &Guard, forges: &[Forge]) -> Result<PathBuf> {
+fn private_dir(guard: &Guard, forges: &[Forge], person: &Environment) -> Result<PathBuf> {
     let me = rustix::process::geteuid().as_raw();
     let network = fs::read_link("/proc/self/ns/net").ok();
     let forges = serde_json::to_string(forges).context("the forges")?;
-    let name = format!("{:016x}", hash((me, guard.dir(), guard.manifest.key()?.hash(), forges, network)));
+    let settings: Vec<_> = route::persons_settings()?.iter().map(|name| person.get(name)).collect();
+    let key = guard.manifest.key()?.hash();
+    let name = format!("{:016x}", hash((me, guard.dir(), key, forges, network, settings)));
     let in_cache = std::env::home_dir().map(|home| home.join(".cache/ceiling/relay").join(&name));
+    // gh opens the socket by its whole path.
     let in_cache =
         in_cache.filter(|dir| dir.join(FILES).join(route::SOCKET).as_os_str().len() <= LONGEST_SOCKET);
     let is_private = |dir: &PathBuf| {

@@ -14,7 +14,7 @@ mod user;
 use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
 use std::fs;
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
 pub use install::{Install, uninstall};
@@ -29,6 +29,8 @@ use crate::doors::git::{HOOK_NAMES, Programs, hooks_var};
 use crate::doors::real::{self, Real};
 use crate::doors::{GUARD_VAR, Guard, Manifest, Place, layout, scratch};
 use crate::error::{Code, Context, Result};
+use crate::files::replace;
+use crate::route::ssh;
 
 const KEY_FILE: &str = "key";
 /// What would lead out of a guard, or speak for a person inside it.
@@ -114,6 +116,7 @@ fn build(
     link_all(dir, layout::SHIMS, installed.chain([layout::BINARY.into()]))?;
     link_all(dir, layout::HOOKS, HOOK_NAMES)?;
     link_all(dir, layout::PUSH_HOOK, ["pre-push"])?;
+    link_all(dir, ssh::DIR, [ssh::NAME])?;
     if let Some(git) = Real::first("git") {
         Programs::new(&guard, git).exec_path();
     }
@@ -137,17 +140,6 @@ fn link_all(dir: &Path, subdirectory: &str, names: impl IntoIterator<Item: AsRef
 
 fn write(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
     replace(path, content.as_ref(), 0o644)
-}
-
-/// Written aside and renamed into place, so that a reader finds the old file or the new one.
-pub(super) fn replace(path: &Path, content: &[u8], mode: u32) -> Result<()> {
-    let put = || {
-        let mut aside = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
-        std::io::Write::write_all(&mut aside, content)?;
-        aside.as_file().set_permissions(fs::Permissions::from_mode(mode))?;
-        std::io::Result::Ok(aside.into_temp_path().persist(path)?)
-    };
-    put().context(format_args!("can't write {}", path.display()))
 }
 
 /// Whatever `make` creates, other users can read and can't change.

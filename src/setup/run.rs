@@ -8,16 +8,15 @@ use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 
 use super::attachment::Attachment;
-use super::{
-    KEY_FILE, User, build, for_all_to_read, manifest, relay, replace, routed, variables, workspace_by_files,
-};
+use super::{KEY_FILE, User, build, for_all_to_read, manifest, relay, routed, variables, workspace_by_files};
 use crate::client::{Address, Client};
 use crate::config::{Home, POLICY_FILE, Settings, create_private_dir};
 use crate::doors::Manifest;
 use crate::error::{Code, Context, Result};
+use crate::files::replace;
 use crate::mark::Mark;
 use crate::process::Launch;
-use crate::route::{self, Relay};
+use crate::route::{self, Gateway};
 use crate::secret::Secret;
 
 pub struct Run<'a> {
@@ -53,7 +52,7 @@ impl Run<'_> {
         };
         // Without the policy, the owner's own tools would have no shims.
         let settings = Settings::read(&home.config.join(POLICY_FILE))?;
-        let to_gateway = (!forges.is_empty()).then(|| Relay::to(&server, &forges)).transpose()?;
+        let gateway = (!forges.is_empty()).then(|| Gateway::at(&server, &key)).transpose()?;
 
         // The mark's value names the directory, so that it can be told when nothing uses the guard any more.
         let mark = Mark(getrandom::u32().context("can't get random bytes")? | 1 << 30);
@@ -86,9 +85,10 @@ impl Run<'_> {
 
         let mut variables = variables(&dir, &tmp);
         variables.extend(user.iter().flat_map(User::variables));
-        let open = |_| routed::open(&temporary_dir(0o700)?, &key, &forges, user.as_ref(), &mut variables);
-        let routing = to_gateway.as_ref().map(open).transpose()?;
-        let (listeners, _keeper) = routing.map(|routing| (routing.listeners, routing.keeper)).unzip();
+        let open = |gateway| {
+            routed::open(&temporary_dir(0o700)?, &dir, gateway, &forges, user.as_ref(), &mut variables)
+        };
+        let (routing, _keeper) = gateway.map(open).transpose()?.unzip();
 
         let mut launch = Launch::new(program, args).vars(variables);
         #[expect(unsafe_code, reason = "the mark is set in the child, so that this process stays unmarked")]
@@ -105,8 +105,8 @@ impl Run<'_> {
             if let Some((listener, socket)) = relayed {
                 std::thread::spawn(move || relay::serve(&listener, &socket));
             }
-            if let Some((relay, listeners)) = to_gateway.zip(listeners) {
-                std::thread::spawn(move || relay.serve(listeners));
+            if let Some(routing) = routing {
+                std::thread::spawn(move || routing.relay.serve());
             }
         });
 

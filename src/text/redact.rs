@@ -142,12 +142,6 @@ pub fn redact_action(mut action: Action) -> Action {
 pub fn without_credentials(url: &str) -> String {
     let Some((scheme, rest)) = url.split_once("://") else { return url.into() };
     let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
-    // A guard's relay stands for the forge that its path names.
-    let is_relay = scheme == "http"
-        && authority.strip_prefix("127.0.0.1:").is_some_and(|port| port.parse::<u16>().is_ok());
-    if let Some(on_forge) = path.strip_prefix("/-/").filter(|_| is_relay) {
-        return without_credentials(&format!("http://{on_forge}"));
-    }
     match authority.rsplit_once('@') {
         Some((user, _)) if scheme.contains("ssh") && !user.contains(':') => url.into(),
         Some((_, host)) => format!("{scheme}://{host}{path}"),
@@ -208,8 +202,6 @@ mod tests {
     fn a_url_loses_only_its_credentials() {
         assert_eq!(without_credentials("https://u:p@h/a@b.git"), "https://h/a@b.git");
         assert_eq!(without_credentials("ssh://git@h/a.git"), "ssh://git@h/a.git");
-        assert_eq!(without_credentials("http://127.0.0.1:9/-/h:3000/a.git"), "http://h:3000/a.git");
-        assert_eq!(without_credentials("http://other:9/-/h/a.git"), "http://other:9/-/h/a.git");
         assert_eq!(without_credentials("git@h:a.git"), "git@h:a.git");
     }
 }

@@ -11,9 +11,7 @@ use crate::doors::{Gated, Guard, Scene, layout};
 use crate::error::Result;
 use crate::process::Launch;
 use crate::repo::{Git, Snapshot};
-
-/// What `-c` options travel in. Unlike `GIT_CONFIG_KEY_0`, no harness drops it for looking like a secret.
-pub const PARAMETERS_VAR: &str = "GIT_CONFIG_PARAMETERS";
+use crate::route::{PARAMETERS_VAR, config_parameter};
 
 /// Every hook that git runs if it exists and doesn't miss if it does nothing.
 #[rustfmt::skip]
@@ -29,37 +27,18 @@ pub fn parameter(dir: &Path) -> Vec<u8> {
     config_parameter("core.hooksPath", dir)
 }
 
-pub fn config_parameter(name: &str, path: &Path) -> Vec<u8> {
-    let mut quoted = format!("'{name}'='").into_bytes();
-    for &byte in path.as_os_str().as_bytes() {
-        if b"'!".contains(&byte) { quoted.extend([b'\'', b'\\', byte, b'\'']) } else { quoted.push(byte) }
-    }
-    quoted.push(b'\'');
-    quoted
-}
-
 /// The variable that points git at one of the guard's hook directories, or with `None` at neither.
 pub fn hooks_var(guard_dir: &Path, hooks: Option<&str>) -> (OsString, Option<OsString>) {
-    parameters_var(guard_dir, None, hooks.map(|name| parameter(&guard_dir.join(name))))
-}
-
-/// The variable with neither the guard's hooks nor `also_without`, and with `last` at its end.
-pub fn parameters_var(
-    guard_dir: &Path,
-    also_without: Option<Vec<u8>>,
-    last: Option<Vec<u8>>,
-) -> (OsString, Option<OsString>) {
     let mut value = std::env::var_os(PARAMETERS_VAR).unwrap_or_default().into_vec();
-    for ours in [layout::HOOKS, layout::PUSH_HOOK]
-        .map(|name| parameter(&guard_dir.join(name)))
-        .into_iter()
-        .chain(also_without)
-    {
+    for ours in [layout::HOOKS, layout::PUSH_HOOK].map(|name| parameter(&guard_dir.join(name))) {
         while let Some(at) = value.windows(ours.len()).position(|window| window == ours) {
             value.drain(at..at + ours.len());
         }
     }
-    value.extend(last.map(|last| [b" ", &*last].concat()).unwrap_or_default());
+    if let Some(name) = hooks {
+        value.push(b' ');
+        value.extend(parameter(&guard_dir.join(name)));
+    }
     let value = Some(value.trim_ascii()).filter(|value| !value.is_empty());
     (PARAMETERS_VAR.into(), value.map(|value| OsStr::from_bytes(value).into()))
 }

@@ -11,9 +11,7 @@ mod steps;
 use std::ffi::OsString;
 use std::path::Path;
 
-pub(crate) use hooks::{
-    HOOK_NAMES, PARAMETERS_VAR, config_parameter, hook, hooks_var, is_attached, parameter as hooks_parameter,
-};
+pub(crate) use hooks::{HOOK_NAMES, hook, hooks_var, is_attached, parameter as hooks_parameter};
 pub(crate) use local::{gather as gather_local, stays_in_scratch};
 pub(crate) use programs::Programs;
 pub(crate) use stage::stage;

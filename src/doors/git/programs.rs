@@ -10,12 +10,13 @@ use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use super::hooks::{has_own_hooks, hooks_var, parameters_var};
+use super::hooks::{has_own_hooks, hooks_var};
 use crate::classify::git::{GitCall, HookUse, hook_use};
 use crate::doors::real::{Real, hash};
 use crate::doors::{Guard, layout};
 use crate::process::Launch;
 use crate::repo::Git;
+use crate::route::ssh;
 
 const EXEC_PATH_VAR: &str = "GIT_EXEC_PATH";
 /// In a private exec-path: the link to the real one.
@@ -60,6 +61,7 @@ impl Programs {
     pub fn asking(&self) -> Git {
         let mut git = Git::new(&self.real.path);
         git.vars.extend(self.guard_dir.as_deref().map(|dir| hooks_var(dir, None)));
+        git.vars.extend(self.guard_dir.iter().flat_map(|dir| ssh::wrapping_again(dir)));
         git.vars.push(Real::without_shims("git"));
         git
     }
@@ -85,17 +87,7 @@ impl Programs {
             }
             HookUse::OwnHooks => Some(layout::PUSH_HOOK),
         };
-        // People, gh and glab read a remote's URL from these, so they show the forge's and not the gateway's.
-        let lists_remotes = call.subcommand() == "remote"
-            && call.command.get(1).is_none_or(|first| {
-                first == "get-url" || call.command.len() == 2 && (first == "-v" || first == "--verbose")
-            });
-        let unrouted = self
-            .guard_dir
-            .as_deref()
-            .filter(|_| lists_remotes)
-            .map(|dir| parameters_var(dir, crate::route::git_parameter(), None));
-        self.launch_with(call.globals.clone(), &call.command, hooks).vars(unrouted)
+        self.launch_with(call.globals.clone(), &call.command, hooks)
     }
 
     pub fn launch_with(&self, mut args: Vec<OsString>, command: &[OsString], hooks: Option<&str>) -> Launch {
@@ -108,6 +100,7 @@ impl Programs {
         }
         args.extend_from_slice(command);
         let launch = self.real.launch(&args).vars(self.guard_dir.as_deref().map(|dir| hooks_var(dir, hooks)));
+        let launch = launch.vars(self.guard_dir.iter().flat_map(|dir| ssh::wrapping_again(dir)));
         match self.exec_path() {
             Some(dir) if !prints_a_path => launch.var(EXEC_PATH_VAR, dir),
             _ => launch,

@@ -9,7 +9,7 @@ use super::gateway::{forges, git, remote_urls};
 use super::{Finding, fails, holds, warns};
 use crate::doors::Guard;
 use crate::error::{Context, Result};
-use crate::route::{self, Environment, GH, GLAB};
+use crate::route::{self, Environment, GH, GLAB, Routes, text_or_nothing};
 use crate::secret::PREFIX;
 use crate::text::without_credentials;
 use crate::wire::Forge;
@@ -41,9 +41,9 @@ pub(super) fn readable(guard: &Guard, _: &Path) -> Result<Finding> {
 }
 
 fn search(forges: &[Forge]) -> Result<Vec<Credential>> {
-    let environment = Environment::with(Vec::new());
-    let home = environment.path("HOME").unwrap_or_default();
-    let names_a_forge = |text: &str| forges.iter().any(|forge| text.contains(route::host_name(forge)));
+    let environment = Environment::of_this_process();
+    let home = environment.home();
+    let names_a_forge = |text: &str| forges.iter().any(|forge| text.contains(forge.host_name()));
     let mut found = Vec::new();
     let mut note = |place: String, is_for_a_forge| found.push(Credential { place, is_for_a_forge });
 
@@ -54,11 +54,13 @@ fn search(forges: &[Forge]) -> Result<Vec<Credential>> {
         }
     }
     let secret = Regex::new(SECRET).context("the pattern for secrets")?;
+    let own_proxy = Routes::of_this_process().map(|routes| routes.proxy_url()).unwrap_or_default();
     for file in token_files(&environment, &home) {
-        let text = read(&file);
+        // glab's copy has the relay's proxy URL, whose password is for no forge.
+        let text = text_or_nothing(&file).replace(&own_proxy, "");
         let mut secrets =
             secret.captures_iter(&text).filter_map(|groups| groups.iter().skip(1).flatten().next());
-        // The guard's own copies name the forges, but hold only the agent's key for them.
+        // The guard's own copies name the forges, but hold only a stand-in for their tokens.
         let is_ours = text.contains(PREFIX);
         // gh names a host with no token when the token is in the keyring.
         let is_a_login = file.ends_with(GH.hosts_file) && !is_ours && text.contains("user:");
@@ -67,7 +69,7 @@ fn search(forges: &[Forge]) -> Result<Vec<Credential>> {
         }
     }
     for entry in fs::read_dir(home.join(".ssh")).into_iter().flatten().flatten() {
-        if read(&entry.path()).contains("PRIVATE KEY") {
+        if text_or_nothing(&entry.path()).contains("PRIVATE KEY") {
             note(entry.path().display().to_string(), false);
         }
     }
@@ -97,10 +99,4 @@ fn token_files(environment: &Environment, home: &Path) -> std::collections::BTre
         ["tea/config.yml", "git/credentials", "hub"].map(|name| environment.config_home().join(name));
     let in_home = [".git-credentials", ".netrc", ".tea/tea.yml"].map(|name| home.join(name));
     of_clis.into_iter().flatten().chain(in_config).chain(in_home).collect()
-}
-
-/// Opening a pipe would hang.
-fn read(file: &Path) -> String {
-    let bytes = file.is_file().then(|| fs::read(file).ok()).flatten();
-    String::from_utf8_lossy(&bytes.unwrap_or_default()).into()
 }

@@ -6,8 +6,8 @@ use super::{Finding, fails, holds, warns};
 use crate::doors::Guard;
 use crate::doors::real::Real;
 use crate::error::Result;
-use crate::repo::Git;
-use crate::route::{self, Environment, GATEWAY_VAR, PROBE, PROBE_ANSWER};
+use crate::repo::{Git, GitConfig};
+use crate::route::{self, PROBE, PROBE_ANSWER, Routes};
 use crate::wire::Forge;
 
 const ENTER_AGAIN: &str = "Start or enter the guard again: it routes the forges that there are at that time.";
@@ -22,26 +22,37 @@ pub(super) fn git() -> Git {
     Git { vars: vec![Real::without_shims("git")], ..Git::new(program) }.without_prompts()
 }
 
-fn is_routed(url: &str, forge: &Forge) -> bool {
-    std::env::var(GATEWAY_VAR).is_ok_and(|relay| route::is_routed(url, forge, &relay))
+/// Git asks for a path that the relay answers itself, so the forge gets no request.
+fn arrives(git: &Git, probe: &str) -> Result<bool> {
+    let said = git.start(&["ls-remote", probe]).output()?.stderr;
+    Ok(String::from_utf8_lossy(&said).contains(PROBE_ANSWER))
 }
 
-/// Git asks for a path that the relay answers itself, so the forge gets no request.
+/// The first client that would miss the gateway on its way to `forge`.
+fn unrouted_client(routes: &Routes, forge: &Forge) -> Result<Option<&'static str>> {
+    let git = git();
+    let config = GitConfig::read(&git)?;
+    let over_http = format!("{}/{PROBE}", forge.url);
+    let over_ssh = format!("ssh://git@{}/{PROBE}", forge.host());
+    for (client, probe) in [("git", &over_http), ("git over SSH", &over_ssh)] {
+        let rewritten = git.text(&["ls-remote", "--get-url", probe])?;
+        if !routes.carries_push(&rewritten, probe, &config) || !arrives(&git, probe)? {
+            return Ok(Some(client));
+        }
+    }
+    let mut tools = route::tools_for(forge).map(|cli| cli.program);
+    Ok(tools.find(|tool| !routes.carries_cli(tool, forge.host())))
+}
+
 pub(super) fn routes(guard: &Guard, _: &Path) -> Result<Finding> {
-    let (forges, git, environment) = (forges(guard), git(), Environment::with(Vec::new()));
+    let (forges, routes) = (forges(guard), Routes::of_this_process());
     for forge in &forges {
-        let probe = format!("{}/{PROBE}", forge.url);
-        let arrives = is_routed(&git.text(&["ls-remote", "--get-url", &probe])?, forge)
-            && String::from_utf8_lossy(&git.start(&["ls-remote", &probe]).output()?.stderr)
-                .contains(PROBE_ANSWER);
-        if !arrives {
+        let unrouted = routes.as_ref().map_or(Ok(Some("git")), |routes| unrouted_client(routes, forge))?;
+        if let Some(client) = unrouted {
             return fails(
-                format_args!("git does not reach {} through the gateway", forge.host()),
+                format_args!("{client} does not reach {} through the gateway", forge.host()),
                 ENTER_AGAIN,
             );
-        }
-        if let Some(tool) = route::unrouted_cli(forge, &environment) {
-            return fails(format_args!("{tool} does not have the guard's config"), ENTER_AGAIN);
         }
     }
     match &*Vec::from_iter(forges.iter().map(Forge::host)).join(", ") {
@@ -65,18 +76,18 @@ pub(super) fn remotes(guard: &Guard, _: &Path) -> Result<Finding> {
     if forges.is_empty() {
         return holds("no forge to route them to");
     }
+    let (routes, config) = (Routes::of_this_process(), GitConfig::read(&git())?);
     let mut direct = remote_urls();
     direct.retain(|(name, url)| {
-        let has_own_proxy = git().text(&["config", &format!("remote.{name}.proxy")]).is_ok();
-        crate::repo::local_path(url, Path::new(".")).is_none()
-            && (has_own_proxy || !forges.iter().any(|forge| is_routed(url, forge)))
+        let is_routed = routes.as_ref().is_some_and(|routes| routes.carries_push(url, name, &config));
+        !is_routed && crate::repo::local_path(url, Path::new(".")).is_none()
     });
     let on_a_forge =
-        direct.iter().find(|(_, url)| forges.iter().any(|forge| url.contains(route::host_name(forge))));
+        direct.iter().find(|(_, url)| forges.iter().any(|forge| url.contains(forge.host_name())));
     match (on_a_forge, direct.first()) {
         (Some((name, _)), _) => fails(
             format_args!("{name} goes round the gateway"),
-            "Give it a plain https://HOST/ or git@HOST: URL, with no credential and no proxy of its own.",
+            "Give it an https://HOST/ or git@HOST: URL, with no proxy of its own.",
         ),
         (None, Some((name, _))) => warns(
             format_args!("{name} is on a host that the gateway doesn't serve"),
