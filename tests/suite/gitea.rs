@@ -82,7 +82,7 @@ fn in_auto_another_user_pushes_a_topic_and_opens_a_pull_request_but_cannot_move_
     };
     let api = |call: &str| {
         let base = url.replace("http:/", "$CEILING_GATEWAY/-");
-        agent(&format!("curl -s -w ' %{{http_code}}' -H \"Authorization: Bearer $(cat $CEILING_GUARD/key)\" {base}/api/v1/repos/o/r/{call}")).out
+        agent(&format!("curl -s -w ' %{{http_code}}' -H \"Authorization: Bearer $(cat $CEILING_GATEWAY_AUTH)\" {base}/api/v1/repos/o/r/{call}")).out
     };
     let main =
         || world.sh(&format!("git ls-remote {}/o/r.git main", url.replace("//", &format!("//o:{token}@"))));

@@ -398,7 +398,8 @@ fn chromium_goes_the_way_that_it_went_before() {
     let (mut gateway, server, proxy) = (Gateway::start(ON_LOOPBACK), echo(), echo());
     // Every name leads to loopback, its own background requests included.
     let rules = format!("--host-resolver-rules='MAP *.test {server}, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1'");
-    let open = |name| format!("chromium --headless --no-sandbox {rules} --dump-dom http://{name}.test/a");
+    let sandbox = if rustix::process::geteuid().is_root() { "--no-sandbox" } else { "" };
+    let open = |name| format!("chromium --headless {sandbox} {rules} --dump-dom http://{name}.test/a");
     assert!(gateway.output_of(&open("site")).contains("GET /a"));
     gateway.set("http_proxy", format!("http://{proxy}"));
     gateway.set("no_proxy", "near.test");
@@ -432,6 +433,21 @@ fn every_tool_sends_the_last_tag() {
             assert_eq!(gateway.first_request_of(&tagged).header(CALL_HEADER), Some(&*long), "{line}");
         }
     }
+}
+
+#[test]
+#[ignore = "needs root and gh"]
+fn another_users_gh_sends_its_tag() {
+    let gateway = Gateway::start(FORGE);
+    let world = &gateway.world;
+    std::fs::copy(which::which("gh").unwrap(), world.dir.join("gh")).unwrap();
+    world.sh("chmod 755 ..; chmod 1777 ../tmp");
+    let line = "CEILING_CALL=t GH_HOST=forge.test ../gh api user";
+    let run =
+        ["run", "--user", "65534", "--server", &gateway.url, "--key-file", "../key", "--", "sh", "-c", line];
+    let ran = world.person(&run);
+    assert_eq!(ran.code, 0, "{ran:?}");
+    assert_eq!(gateway.take_requests()[0].header(CALL_HEADER), Some("t"));
 }
 
 #[test]
