@@ -12,7 +12,7 @@ use super::environment::{Environment, PARAMETERS_VAR, Variables, apply, set};
 use super::hosts::Host;
 use super::names::{AUTH_VAR, CA_FILE, GATEWAY_VAR, ROUTES_FILE, SECRET_FILE};
 use super::plan::Plan;
-use super::relay::{Gateway, Listeners, Relay};
+use super::relay::{Gateway, Listeners, Relay, hide_memory};
 use super::routes::{Published, SSH_COMMAND_VAR};
 use super::runtimes::Runtimes;
 use super::tag::{CALL_VAR, NO_TAG};
@@ -114,6 +114,7 @@ pub fn run_routed(
     let routing = Routing::open(dir, Gateway::at(server, key)?, forges, &person, None)?;
     apply(routing.changes_to(&person), command);
 
+    hide_memory();
     let mut child = command.spawn().context(format_args!("can't run {program}"))?;
     let (running, ended) = tokio::sync::oneshot::channel::<()>();
     std::thread::scope(|threads| {

@@ -612,6 +612,8 @@ fn an_installed_guard_shares_one_relay_whose_files_go_when_it_is_killed() {
         std::fs::read_to_string(process.path().join("cmdline")).is_ok_and(|line| line == command_line)
     };
     let relay = std::fs::read_dir("/proc").unwrap().flatten().find(is_the_relay).unwrap();
+    // The kernel gives root the files of a process that is not dumpable.
+    assert_eq!(world.sh(&format!("stat -c %u {}/environ", relay.path().display())), "0\n");
     world.sh(&format!("kill -9 {}", relay.file_name().display()));
     eventually("the relay's files go", || !key_file.parent().unwrap().exists());
     assert!(world.sh(enter).starts_with("http://127.0.0.1:"));

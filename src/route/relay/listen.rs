@@ -101,10 +101,14 @@ async fn accept_on_socket(mut socket: tokio::net::UnixListener, proxy: Arc<Proxy
     }
 }
 
+/// The agent may be this process's user, and must not read the keys in its memory.
+pub fn hide_memory() {
+    let _ = rustix::process::set_dumpable_behavior(DumpableBehavior::NotDumpable);
+}
+
 #[expect(unsafe_code, reason = "the standard library has no signal masks")]
 fn prepare_to_serve() {
-    // The agent may be this process's user, and must not read the keys in its memory.
-    let _ = rustix::process::set_dumpable_behavior(DumpableBehavior::NotDumpable);
+    hide_memory();
     // Every connection of every tool takes two descriptors.
     let maximum = rustix::process::getrlimit(Resource::Nofile).maximum;
     let _ = rustix::process::setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });

@@ -8,4 +8,4 @@ mod peer;
 mod proxy;
 
 pub use gateway::Gateway;
-pub use listen::{Listeners, Relay};
+pub use listen::{Listeners, Relay, hide_memory};
