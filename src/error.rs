@@ -1,7 +1,9 @@
 //! The one error type: a code that programs match, a message, and a hint for people.
 
 use std::fmt::Display;
+use std::io::Write;
 
+use axum::http::StatusCode;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -41,6 +43,18 @@ impl Code {
         }
     }
 
+    pub fn http_status(self) -> StatusCode {
+        match self {
+            Self::Invalid => StatusCode::BAD_REQUEST,
+            Self::Unauthorized => StatusCode::UNAUTHORIZED,
+            Self::Forbidden => StatusCode::FORBIDDEN,
+            Self::NotFound => StatusCode::NOT_FOUND,
+            Self::Conflict | Self::ElevationConflict | Self::Failed => StatusCode::CONFLICT,
+            Self::Limit => StatusCode::PAYLOAD_TOO_LARGE,
+            Self::BadConfig | Self::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
+        }
+    }
+
     pub fn because(self, message: impl Display) -> Error {
         Error { code: self, message: message.to_string(), hint: None }
     }
@@ -75,4 +89,15 @@ impl<T, E: Display> Context<T> for Result<T, E> {
     fn or_code(self, code: Code, doing: impl Display) -> Result<T> {
         self.map_err(|cause| code.because(format_args!("{doing}: {cause}")))
     }
+}
+
+impl axum::response::IntoResponse for Error {
+    fn into_response(self) -> axum::response::Response {
+        (self.code.http_status(), axum::Json(self)).into_response()
+    }
+}
+
+/// Tells the authority's log. Unlike `eprintln!`, it doesn't panic when the log's disk is full.
+pub fn log(message: impl Display) {
+    let _ = writeln!(std::io::stderr(), "ceiling: {message}");
 }

@@ -1,10 +1,13 @@
 //! Ceiling lets a coding agent work freely and stops it at the acts that reach the world.
 //!
-//! Imports point one way: `cli -> guard -> {classify, repo, client} -> policy`, and
-//! `cli -> authority -> {classify, policy}`. This library is the inside of the binary, not a stable interface.
+//! `authority`, `gateway` and `seal` are trusted, and never import `doors` or `setup`, which run on the agent's
+//! side. This library is the inside of the binary, not a stable interface.
 #![deny(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::indexing_slicing)]
 
+pub mod approval;
 pub mod authority;
+pub mod gateway;
+pub mod seal;
 pub mod classify;
 pub mod cli;
 pub mod client;
@@ -23,4 +26,5 @@ pub mod route;
 pub mod secret;
 pub mod setup;
 pub mod text;
+pub mod threads;
 pub mod wire;

@@ -2,13 +2,15 @@
 
 use std::sync::Arc;
 
-use super::leases::{Lease, Leased, TERM};
-use super::store::{AgentRow, Tx};
+use super::leases::{Lease, TERM};
+use super::state::Leased;
+use super::store::{AgentRow, Tx, page_size};
 use super::{Authority, PersonRow};
+use crate::approval::Step;
 use crate::error::{Code, Error, Result};
 use crate::policy::{ActionType, Agent, Mode, RuleTarget, Verdict};
 use crate::secret::{self, Secret};
-use crate::wire::{AgentId, AgentSummary, AgentWithKey, Attach, Event, SetRule, Status};
+use crate::wire::{AgentId, AgentSummary, AgentWithKey, Attach, Event, SetRule};
 
 impl Authority {
     pub async fn agents(
@@ -18,8 +20,8 @@ impl Authority {
         limit: Option<u32>,
     ) -> Result<Vec<AgentSummary>> {
         let mut tx = self.begin().await?;
-        let only = Some(&person.id).filter(|_| !person.is_owner());
-        let agents = tx.agents(only, after, super::approvals::page_size(limit)?).await?;
+        let only = person.confined_to();
+        let agents = tx.agents(only, after, page_size(limit)?).await?;
         Ok(agents.iter().map(|agent| agent.summary(tx.now)).collect())
     }
 
@@ -53,12 +55,10 @@ impl Authority {
         let mut agent = visible(&mut tx, person, name).await?;
         tx.delete_keys(&agent.id, true).await?;
         for mut action in tx.open_actions(&agent.id).await? {
-            if action.public.status != Status::Denied
-                && action.public.action_type != ActionType::RequestElevation
-            {
-                action.public.status = Status::Expired;
-                tx.save_action(&action).await?;
-            }
+// A request for elevation stays pending, so that whoever answers it is told why it can't be granted.
+if action.public.action_type != ActionType::RequestElevation && action.take(Step::Expire, tx.now) {
+tx.save_action(&action).await?;
+}
         }
         tx.log(Event::AgentRemoved, &person.name, Some(&agent), format!("{}: removed", agent.name))?;
         (agent.removed, agent.state.elevation) = (true, None);

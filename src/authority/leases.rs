@@ -1,51 +1,23 @@
-//! Things that last only while a connection stays open, and the sweep that ends whatever is overdue.
+//! Things that last only while their holder is there, and the sweep that ends whatever is overdue.
 //!
-//! A lease ends at once when its connection closes. The store also holds a deadline for it, which the
-//! authority keeps moving, so that the leases of an authority that crashed end too.
+//! A lease ends at once when it is dropped. The store also holds a deadline for it, which the authority keeps
+//! moving, so that the leases of an authority that crashed end too. No lease makes an approval last longer.
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use chrono::TimeDelta;
 
-use super::{Authority, lock};
+use super::Authority;
+use super::outcome::interrupt;
+use super::state::Leased;
+use crate::approval::{Basis, Step};
 use crate::error::Result;
 use crate::policy::Time;
+use crate::threads::lock;
 use crate::wire::ActionId;
 
 pub const TERM: TimeDelta = TimeDelta::seconds(30);
 const RENEW_EVERY: TimeDelta = TimeDelta::seconds(10);
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Leased {
-    /// The hash of a guard's key.
-    Key(String),
-    Action(ActionId),
-}
-
-#[derive(Default)]
-pub struct Leases {
-    /// Counted, since a guard may reconnect before its old connection is seen to close.
-    held: Mutex<HashMap<Leased, usize>>,
-    last: tokio::sync::Mutex<Last>,
-}
-
-#[derive(Default)]
-struct Last {
-    swept: Time,
-    renewed: Time,
-}
-
-impl Leases {
-    pub fn any(&self) -> bool {
-        !lock(&self.held).is_empty()
-    }
-
-    /// Forgets a lease whose holder has ended it properly.
-    pub fn release(&self, leased: &Leased) {
-        lock(&self.held).remove(leased);
-    }
-}
 
 pub struct Lease {
     authority: Arc<Authority>,
@@ -54,11 +26,15 @@ pub struct Lease {
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        let mut held = lock(&self.authority.leases.held);
-        let Some(holders) = held.get_mut(&self.leased) else { return };
+        let mut leases = lock(&self.authority.leases);
+        let Some(holders) = leases.get_mut(&self.leased) else { return };
         *holders -= 1;
-        // The holders outlive an authority that stops, and go on with the next one.
-        if *holders == 0 && held.remove(&self.leased).is_some() && !*self.authority.stopping.borrow() {
+        if *holders > 0 {
+            return;
+        }
+        leases.remove(&self.leased);
+        // Guards and doors outlive an authority that stops, and go on with the next one.
+        if !*self.authority.stopping.borrow() {
             let (authority, leased) = (self.authority.clone(), self.leased.clone());
             // If this fails, the deadline in the store ends it.
             tokio::spawn(async move { authority.end(leased).await });
@@ -68,50 +44,90 @@ impl Drop for Lease {
 
 impl Authority {
     pub(super) fn lease(self: &Arc<Self>, leased: Leased) -> Lease {
-        *lock(&self.leases.held).entry(leased.clone()).or_default() += 1;
+        *lock(&self.leases).entry(leased.clone()).or_default() += 1;
         Lease { authority: self.clone(), leased }
+    }
+
+    /// Forgets a lease whose holder has ended it properly.
+    pub(super) fn release_lease(&self, leased: &Leased) {
+        lock(&self.leases).remove(leased);
     }
 
     async fn end(&self, leased: Leased) -> Result<()> {
         let mut tx = self.begin().await?;
         match leased {
             // Its holder has connected again meanwhile.
-            _ if lock(&self.leases.held).contains_key(&leased) => {}
+            _ if lock(&self.leases).contains_key(&leased) => {}
             Leased::Key(hash) => tx.delete_key(&hash).await?,
-            Leased::Action(id) => super::outcome::cut_short(&mut tx, &id).await?,
+            Leased::Action(id) => {
+                if let Some((agent, mut record)) = tx.lock_action(&id).await?
+                    && record.lease_until.is_some()
+                {
+                    interrupt(&mut tx, &agent, &mut record).await?;
+                }
+            }
         }
         tx.commit().await
     }
 
+    /// With a store of its own, an authority that starts knows that what the last one was sending is cut short.
+    pub(super) async fn end_what_was_being_sent(&self) -> Result<()> {
+        if self.store.is_shared() {
+            return Ok(());
+        }
+        let running = self.begin().await?.running_actions().await?;
+        for record in running.into_iter().filter(|record| record.public.basis == Basis::Facts) {
+            self.end(Leased::Action(record.public.id)).await?;
+        }
+        Ok(())
+    }
+
     /// Stores as ended whatever has ended by `now`, once for each second that the clock shows.
-    /// It is a transaction of its own, so what was once seen to have ended stays so if the clock is set back.
+    /// It commits by itself, so what was once seen to have ended stays so if the clock is set back.
     pub(super) async fn sweep(&self, now: Time) -> Result<()> {
-        let mut last = self.leases.last.lock().await;
+        let mut last = self.last_sweep.lock().await;
         if last.swept == now {
             return Ok(());
         }
-        let mut tx = self.store.begin(now).await?;
-        let renewing = (now - last.renewed).abs() >= RENEW_EVERY;
-        if renewing {
-            let held: Vec<Leased> = lock(&self.leases.held).keys().cloned().collect();
-            for leased in held {
-                match leased {
-                    Leased::Key(hash) => tx.renew_key(&hash, now + TERM).await?,
-                    Leased::Action(id) => tx.renew_action(&id, now + TERM).await?,
-                }
-            }
+        if (now - last.renewed).abs() >= RENEW_EVERY {
+            self.renew_leases(now).await?;
+            last.renewed = now;
         }
-        tx.expire_actions().await?;
-        let lapsed = tx.lapsed_actions().await?;
-        tx.commit().await?;
-        // Every other transaction locks an agent and then its actions. Doing both in one here could deadlock.
         let mut tx = self.store.begin(now).await?;
         tx.expire_agents().await?;
-        for id in lapsed {
-            super::outcome::cut_short(&mut tx, &id).await?;
-        }
+        tx.expire_calls().await?;
+        let overdue = tx.overdue_actions().await?;
         tx.commit().await?;
-        *last = Last { swept: now, renewed: if renewing { now } else { last.renewed } };
+        for id in overdue {
+            self.end_overdue(&id, now).await?;
+        }
+        last.swept = now;
         Ok(())
+    }
+
+    async fn renew_leases(&self, now: Time) -> Result<()> {
+        let held: Vec<Leased> = lock(&self.leases).keys().cloned().collect();
+        let mut tx = self.store.begin(now).await?;
+        for leased in held {
+            match leased {
+                Leased::Key(hash) => tx.renew_key(&hash, now + TERM).await?,
+                Leased::Action(id) => tx.renew_action(&id, now + TERM).await?,
+            }
+        }
+        tx.commit().await
+    }
+
+    /// A transaction for each, since one that locks several agents could deadlock with another authority.
+    async fn end_overdue(&self, id: &ActionId, now: Time) -> Result<()> {
+        let mut tx = self.store.begin(now).await?;
+        let Some((agent, mut record)) = tx.lock_action(id).await? else { return Ok(()) };
+        if record.lease_until.is_some_and(|until| until <= now) {
+            interrupt(&mut tx, &agent, &mut record).await?;
+        } else if record.public.expires_at <= now {
+            // A denial or a result keeps its status, and only stops standing.
+            let _ = record.take(Step::Expire, now);
+            tx.save_action(&record).await?;
+        }
+        tx.commit().await
     }
 }

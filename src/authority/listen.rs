@@ -3,21 +3,18 @@
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 
-use axum::serve::{Listener, ListenerExt};
+use axum::serve::ListenerExt;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tokio::net::{TcpListener, TcpStream};
-use tokio::task::{JoinHandle, JoinSet};
+use tokio::task::JoinHandle;
 use tokio_rustls::TlsAcceptor;
-use tokio_rustls::server::TlsStream;
 
 use super::{Authority, http};
 use crate::error::{Code, Context, Result};
 use crate::net;
 
-const HANDSHAKE: Duration = Duration::from_secs(10);
 
 pub struct Listen {
     pub address: String,
@@ -36,7 +33,7 @@ impl Authority {
         url.await.map(String::as_str)
     }
 
-    pub(super) async fn listen(self: &Arc<Self>, listen: &Listen) -> Result<JoinHandle<std::io::Result<()>>> {
+    pub(super) async fn listen(self: &Arc<Self>, listen: &Listen) -> Result<JoinHandle<()>> {
         let mut server = None;
         // Binds inside the cell, so that a request that comes at once waits for the URL.
         let bind = async {
@@ -49,7 +46,7 @@ impl Authority {
         server.ok_or_else(|| Code::Failed.because("the authority listens already"))
     }
 
-    async fn bind(self: &Arc<Self>, listen: &Listen) -> Result<(String, JoinHandle<std::io::Result<()>>)> {
+    async fn bind(self: &Arc<Self>, listen: &Listen) -> Result<(String, JoinHandle<()>)> {
         let Listen { address, tls, public_url } = listen;
         let acceptor = tls.as_ref().map(acceptor).transpose()?;
         let wanted: Vec<SocketAddr> = tokio::net::lookup_host(address)
@@ -69,15 +66,15 @@ impl Authority {
             .trim_end_matches('/')
             .into();
 
-        let (routes, stopped) = (http::network(self), self.stopped());
-        let tcp = tcp.tap_io(without_delay as fn(&mut TcpStream));
-        let server = match acceptor {
-            Some(acceptor) => {
-                let tls = Tls { tcp, acceptor, handshakes: JoinSet::new() };
-                tokio::spawn(axum::serve(tls, routes).with_graceful_shutdown(stopped).into_future())
-            }
-            None => tokio::spawn(axum::serve(tcp, routes).with_graceful_shutdown(stopped).into_future()),
-        };
+let (authority, routes) = (self.clone(), http::network(self));
+let tcp = tcp.tap_io(without_delay as fn(&mut TcpStream));
+let server = match acceptor {
+    Some(acceptor) => tokio::spawn(authority.serve_connections(tcp, routes, move |stream| {
+        let handshake = acceptor.accept(stream);
+        async { Some((handshake.await.ok()?, ())) }
+    })),
+    None => tokio::spawn(authority.serve_connections(tcp, routes, |stream| async { Some((stream, ())) })),
+};
         Ok((url, server))
     }
 }
@@ -97,36 +94,4 @@ fn acceptor((chain, key): &(PathBuf, PathBuf)) -> Result<TlsAcceptor> {
         config.and_then(|config| config.with_no_client_auth().with_single_cert(certificates, private));
     Ok(Arc::new(config.or_code(Code::BadConfig, format_args!("{} and {}", chain.display(), key.display()))?)
         .into())
-}
-
-/// Shakes hands with several clients at once, so that a slow one holds up no other.
-struct Tls<L> {
-    tcp: L,
-    acceptor: TlsAcceptor,
-    handshakes: JoinSet<Option<(TlsStream<TcpStream>, SocketAddr)>>,
-}
-
-impl<L: Listener<Io = TcpStream, Addr = SocketAddr>> Listener for Tls<L> {
-    type Io = TlsStream<TcpStream>;
-    type Addr = SocketAddr;
-
-    async fn accept(&mut self) -> (Self::Io, SocketAddr) {
-        loop {
-            tokio::select! {
-                (stream, peer) = self.tcp.accept() => {
-                    let handshake = tokio::time::timeout(HANDSHAKE, self.acceptor.accept(stream));
-                    self.handshakes.spawn(async move { Some((handshake.await.ok()?.ok()?, peer)) });
-                }
-                Some(done) = self.handshakes.join_next() => {
-                    if let Ok(Some(connection)) = done {
-                        return connection;
-                    }
-                }
-            }
-        }
-    }
-
-    fn local_addr(&self) -> std::io::Result<SocketAddr> {
-        self.tcp.local_addr()
-    }
 }

@@ -1,23 +1,16 @@
 //! Totals for Prometheus. They name no agent, person or repository, so they need no credential.
 
-use std::collections::BTreeMap;
 use std::fmt::Write;
-use std::sync::Mutex;
 
-use super::{Authority, lock};
+use super::Authority;
 use crate::error::Result;
-
-/// How often this process has given the gate each answer.
-#[derive(Default)]
-pub struct Answers(Mutex<BTreeMap<&'static str, u64>>);
-
-impl Answers {
-    pub fn count(&self, answer: &'static str) {
-        *lock(&self.0).entry(answer).or_default() += 1;
-    }
-}
+use crate::threads::lock;
 
 impl Authority {
+    pub(super) fn count_answer(&self, answer: &'static str) {
+        *lock(&self.answers).entry(answer).or_default() += 1;
+    }
+
     /// Fails if effects can't be decided now.
     pub async fn health(&self) -> Result<()> {
         self.begin().await?.newest_seq().await?;
@@ -30,7 +23,7 @@ impl Authority {
         let mut text = String::from(
             "# HELP ceiling_answers_total Answers that this authority gave the gate.\n# TYPE ceiling_answers_total counter\n",
         );
-        for (answer, count) in lock(&self.answers.0).iter() {
+        for (answer, count) in lock(&self.answers).iter() {
             let _ = writeln!(text, "ceiling_answers_total{{answer=\"{answer}\"}} {count}");
         }
         for (name, help, value) in [

@@ -3,9 +3,10 @@
 use super::agents::{check_name, visible};
 use super::store::Tx;
 use super::{Authority, PersonRow};
+use crate::approval::Step;
 use crate::error::{Code, Result};
 use crate::secret::{self, Secret};
-use crate::wire::{AgentSummary, Event, Person, PersonId, PersonWithToken, Status};
+use crate::wire::{AgentSummary, Event, Person, PersonId, PersonWithToken};
 
 impl Authority {
     /// The person whose token this is.
@@ -58,7 +59,7 @@ impl Authority {
         Ok(PersonWithToken { person: Person { id: person.id, name: person.name }, token })
     }
 
-    /// Their agents go to the local owner, without the elevations and unspent approvals that they gave.
+    /// Their tokens for forges go with them. Their agents go to the local owner, without the elevations and unspent approvals that they gave.
     pub async fn remove_person(&self, caller: &PersonRow, name: &str) -> Result<Person> {
         let mut tx = self.begin_as_owner(caller).await?;
         let person = named(&mut tx, name).await?;
@@ -71,12 +72,10 @@ impl Authority {
                 tx.save_agent(&agent).await?;
             }
             for mut action in tx.open_actions(&agent.id).await? {
-                if action.public.status == Status::Approved
-                    && action.public.decided_by.as_ref() == Some(&person.name)
-                {
-                    action.public.status = Status::Expired;
-                    tx.save_action(&action).await?;
-                }
+let is_their_approval = action.public.decided_by.as_ref() == Some(&person.name);
+if is_their_approval && action.take(Step::Expire, tx.now) {
+tx.save_action(&action).await?;
+}
             }
         }
         tx.delete_person(&person.id).await?;
@@ -95,7 +94,7 @@ impl Authority {
         self.publish_agent(tx, &agent).await
     }
 
-    pub(super) async fn begin_as_owner(&self, caller: &PersonRow) -> Result<Tx> {
+    async fn begin_as_owner(&self, caller: &PersonRow) -> Result<Tx> {
         if !caller.is_owner() {
             return Err(Code::Forbidden.because("only the local owner can do this"));
         }

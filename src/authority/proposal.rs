@@ -1,34 +1,37 @@
-//! Words a proposed action, for the person and for the agent.
+//! Makes the record of a decision, and words what the agent can do about it.
 
-use super::store::{AgentRow, Tx};
+use super::store::{AgentRow, Record, State, Tx};
+use crate::approval::{Basis, Stage, title};
 use crate::config::Config;
 use crate::error::Result;
-use crate::policy::{Action, ActionType, Decision, Effect, Mode, Policy, ReasonCode, fact};
-use crate::wire::{ActionId, ProposedAction, Status};
-use crate::{secret, text};
+use crate::policy::{Action, ActionType, Decision, Effect, Mode, Policy, ReasonCode, Verdict, fact};
+use crate::secret;
+use crate::text::shorten;
+use crate::wire::{ActionId, ProposedAction};
 
-pub fn propose(
-    tx: &Tx,
-    agent: &AgentRow,
-    config: &Config,
-    action: Action,
-    decision: &Decision,
-    status: Status,
-) -> Result<ProposedAction> {
-    let summaries: Vec<&str> =
-        action.effects.iter().map(|effect| &*effect.summary).filter(|text| !text.is_empty()).collect();
-    let prompt = if summaries.is_empty() { format!("run {}", action.command) } else { summaries.join("; ") };
-    Ok(ProposedAction {
+/// An action that no person will be asked about is stored whole only up to this size.
+const LARGEST_UNREAD: usize = 256 << 10;
+
+/// In the stage that the decision starts it in, and with nothing granted yet.
+pub fn new_record(tx: &Tx, agent: &AgentRow, config: &Config, basis: Basis, action: Action, decision: &Decision) -> Result<Record> {
+    let stage = match decision.policy {
+        Verdict::AutoApprove => Stage::Running { approved: false },
+        Verdict::RequireApproval => Stage::Pending,
+        Verdict::Deny => Stage::Denied,
+    };
+    let public = ProposedAction {
         id: ActionId(secret::random(10)?),
         seq: 0,
         agent: agent.name.clone(),
         agent_id: agent.id.clone(),
         action_type: decision.action_type,
-        prompt: text::shorten(&prompt, 400).into(),
-        action,
-        status,
+        prompt: title(&action),
+        action: if stage == Stage::Pending { action } else { abridged(action) },
+        basis,
+        credential: None,
+        status: stage.status(),
         reason_code: decision.reason_code,
-        reason: decision.reason.clone(),
+        reason: shorten(&decision.reason, 1000).into(),
         mode: decision.mode,
         elevation: decision.elevation,
         created_at: tx.now,
@@ -40,8 +43,21 @@ pub fn propose(
         outcome: None,
         input: None,
         grant: None,
+        output: None,
         advice: None,
-    })
+    };
+    let (fingerprint, subject) = Default::default();
+    Ok(Record { public, fingerprint, subject, state: State::default(), lease_until: None, holding: None })
+}
+
+/// A huge action keeps only its effects' types and summaries, so that an agent can't fill the store with them.
+pub fn abridged(action: Action) -> Action {
+    if serde_json::to_vec(&action).is_ok_and(|json| json.len() <= LARGEST_UNREAD) {
+        return action;
+    }
+    let short = |text: &str| shorten(text, 1000).into_owned();
+    let effects = action.effects.iter().take(100).map(|effect| Effect::new(effect.action_type, short(&effect.summary)));
+    Action { command: short(&action.command), cwd: short(&action.cwd), repo: None, effects: effects.collect() }
 }
 
 /// The ways that are open to an agent whose action is held. None of them is a way round.

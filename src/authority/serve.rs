@@ -13,7 +13,8 @@ use tokio::task::JoinSet;
 use super::{Authority, Listen, Store, http};
 use crate::client::failure_note;
 use crate::config::{Home, SocketPath, create_private_dir};
-use crate::error::{Code, Context, Error, Result};
+use crate::error::{Code, Context, Error, Result, log};
+use crate::threads::lock;
 
 /// An authority that a command started leaves after this long with no guard and nothing done.
 const IDLE: Duration = Duration::from_secs(60);
@@ -38,14 +39,14 @@ pub fn serve(options: Options) -> Result<()> {
     // SAFETY: no handler is installed. A closed pipe or a file at its size limit is an error to report.
     let _ = unsafe { [libc::SIGPIPE, libc::SIGXFSZ].map(|signal| libc::signal(signal, libc::SIG_IGN)) };
     create_private_dir(&options.home.private())?;
-    let lock = File::options()
+    let held = File::options()
         .create(true)
         .append(true)
         .open(options.home.lock())
         .context("can't open the authority's lock")?;
-    lock.try_lock().or_code(Code::Conflict, "another authority runs in this home")?;
+    held.try_lock().or_code(Code::Conflict, "another authority runs in this home")?;
     // The process id is only for people to read, so a full disk needn't stop the start.
-    let _ = lock.set_len(0).and_then(|()| writeln!(&lock, "{}", std::process::id()));
+    let _ = held.set_len(0).and_then(|()| writeln!(&held, "{}", std::process::id()));
     // Keeps the same user's other processes out of this one's memory and descriptors.
     rustix::process::set_dumpable_behavior(rustix::process::DumpableBehavior::NotDumpable)
         .context("prctl")?;
@@ -79,41 +80,34 @@ async fn run(options: &Options) -> Result<()> {
 
     let _ = fs::remove_file(failure_note(&home.agents_socket()));
 
+    authority.end_what_was_being_sent().await?;
     if let Some(url) = options.database.clone() {
         let changed = authority.changed.clone();
         tokio::spawn(async move { Store::follow_announcements(&url, || changed.send_replace(())).await });
     }
-
-    let pruning = authority.clone();
-    tokio::spawn(async move {
-        loop {
-            if let Err(why) = pruning.prune().await {
-                eprintln!("ceiling: {why}");
-            }
-            tokio::time::sleep(Duration::from_hours(1)).await;
-        }
-    });
+    tokio::spawn(authority.clone().keep_house());
 
     // People come last but one: a command that finds their socket counts on the agents' being there, and
     // whoever waits for `--socket` to appear counts on both.
     let mut servers = JoinSet::new();
     if let Some(listen) = &options.listen {
         let server = authority.listen(listen).await?;
-        servers.spawn(async { server.await? });
+        servers.spawn(async { _ = server.await });
     }
-    let agents = |listener| {
-        axum::serve(listener, http::agents_socket(&authority)).with_graceful_shutdown(authority.stopped())
-    };
-    servers.spawn(agents(bind(&home.agents_socket(), 0o600)?).into_future());
-    let people = http::people_socket(&authority, options.on_demand)
-        .into_make_service_with_connect_info::<http::Peer>();
-    let people = axum::serve(bind(&home.people_socket(), 0o600)?, people);
-    servers.spawn(people.with_graceful_shutdown(authority.stopped()).into_future());
-    if let Some(socket) = &options.socket {
-        servers.spawn(agents(bind(socket, 0o666)?).into_future());
-    }
-
-    servers.spawn(authority.clone().send_notifications());
+let agents = |listener| {
+    authority.clone().serve_connections(listener, http::agents_socket(&authority), |stream| async { Some((stream, ())) })
+};
+servers.spawn(agents(bind(&home.agents_socket(), 0o600)?));
+let people = http::people_socket(&authority, options.on_demand);
+servers.spawn(authority.clone().serve_connections(bind(&home.people_socket(), 0o600)?, people, |stream| async {
+    let peer = http::Peer::of(&stream);
+    Some((stream, peer))
+}));
+if let Some(socket) = &options.socket {
+    servers.spawn(agents(bind(socket, 0o666)?));
+}
+servers.spawn(authority.clone().send_notifications());
+tokio::spawn(carry_out_approvals(authority.clone()));
 
     if !options.on_demand {
         let place =
@@ -126,7 +120,7 @@ async fn run(options: &Options) -> Result<()> {
     let mut terminate = signal(SignalKind::terminate()).context("can't watch for signals")?;
     tokio::select! {
         () = authority.stopped() => {}
-        () = keep_house(&authority, options) => {}
+        () = until_idle(&authority, options) => {}
         _ = terminate.recv() => {}
         _ = tokio::signal::ctrl_c() => {}
     }
@@ -180,19 +174,29 @@ async fn open_sqlite(path: &Path) -> Result<Store> {
     opened
 }
 
+/// Once at the start, and in a fleet whenever another authority may have taken an approval.
+async fn carry_out_approvals(authority: std::sync::Arc<Authority>) {
+    let mut changed = authority.changed.subscribe();
+    loop {
+        let _ = authority.carry_out_what_is_due().await.inspect_err(|why| log(why));
+        if !authority.store.is_shared() || changed.changed().await.is_err() {
+            return;
+        }
+    }
+}
+
 /// Keeps leases renewed. Returns when an on-demand authority has no more reason to run.
-async fn keep_house(authority: &Authority, options: &Options) {
+async fn until_idle(authority: &Authority, options: &Options) {
     loop {
         tokio::time::sleep(Duration::from_secs(1)).await;
         if let Err(why) = authority.begin().await {
-            // `eprintln!` panics when the log's disk is full.
-            let _ = writeln!(std::io::stderr(), "ceiling: {why}");
+log(why);
         }
-        if authority.leases.any() {
+        if !lock(&authority.leases).is_empty() {
             authority.touch();
         }
         if options.on_demand
-            && (super::lock(&authority.last_used).elapsed() > IDLE || !options.home.lock().exists())
+            && (lock(&authority.last_used).elapsed() > IDLE || !options.home.lock().exists())
         {
             return;
         }

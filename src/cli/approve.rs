@@ -34,7 +34,7 @@ impl Args {
             out,
             &self.ids,
             "/approve",
-            &Approve { minutes: self.minutes, always: self.always, with_pr: self.with_pr, send: self.send },
+            &Approve { minutes: self.minutes, always: self.always, with_pr: self.with_pr, send: self.send, no_send: false },
         )
     }
 }

@@ -51,7 +51,7 @@ impl Checked {
         // With no command at all, the line still gets a decision.
         let found = [line::foresee(&Scene::here(guard), line)?, vec![Effect::default()]].concat();
         let found = crate::text::redact_action(gate::action(String::new(), None, found)).effects;
-        let decisions = line::preview(guard, found.clone())?;
+        let decisions = crate::doors::gate::preview(guard, &found)?;
 
         let strictest =
             decisions.iter().max_by_key(|decision| (decision.reason_code, decision.action_type)).cloned();

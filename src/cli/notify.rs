@@ -69,7 +69,7 @@ impl Add {
     fn target(mut self) -> Result<NewTarget> {
         let url = match (self.url.as_deref(), &self.url_file) {
             (Some("-"), _) => std::io::stdin().lines().next().transpose().context("can't read the URL")?,
-            (_, Some(file)) => Some(std::fs::read_to_string(file).context(file.display())?),
+            (_, Some(file)) => Some(crate::config::read_named(file)?),
             _ => self.url,
         };
         // The authority runs it from another directory.

@@ -21,18 +21,26 @@ pub(super) fn broken(path: &Path, cause: impl Display) -> Error {
         .hint("Mend the file, then try again.")
 }
 
-/// `None` if there is no such file.
+/// `None` if there is no such file. A pipe reads as empty: one by this name would hang every shimmed command.
 pub fn read_text(path: &Path) -> Result<Option<String>> {
-    // Without NONBLOCK, a FIFO by this name would hang every shimmed command.
-    let opened = rustix::fs::open(path, OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC, Mode::empty());
+    read_with(path, OFlags::NONBLOCK)
+}
+
+/// For a file that a person names. It must exist, and may be a pipe.
+pub fn read_named(path: &Path) -> Result<String> {
+    read_with(path, OFlags::empty())?.ok_or_else(|| broken(path, "there is no such file"))
+}
+
+fn read_with(path: &Path, flags: OFlags) -> Result<Option<String>> {
+    let opened = rustix::fs::open(path, OFlags::RDONLY | OFlags::CLOEXEC | flags, Mode::empty());
     let file = match opened.map_err(std::io::Error::from) {
         Ok(file) => std::fs::File::from(file),
         Err(error) if error.kind() == ErrorKind::NotFound && !path.is_symlink() => return Ok(None),
         Err(error) => return Err(broken(path, error)),
     };
     let mut bytes = Vec::with_capacity(4096);
-    if file.take(MAX_BYTES).read_to_end(&mut bytes).map_err(|error| broken(path, error))? as u64 == MAX_BYTES
-    {
+    file.take(MAX_BYTES).read_to_end(&mut bytes).map_err(|error| broken(path, error))?;
+    if bytes.len() as u64 == MAX_BYTES {
         return Err(broken(path, "the file is past the limit of 4 MiB"));
     }
     Ok(Some(crate::text::decode(&bytes).into_owned()))
@@ -44,13 +52,11 @@ pub fn read_permissions(path: &Path) -> Result<Permissions> {
 }
 
 pub fn read_secret(path: &Path) -> Result<Secret> {
-    match read_text(path)?.as_deref().map(str::trim) {
-        None => Err(broken(path, "there is no such file")),
-        Some(text) if text.is_empty() || !text.bytes().all(|byte| byte.is_ascii_graphic()) => {
-            Err(broken(path, "expected one key or token, and nothing else"))
-        }
-        Some(text) => Ok(Secret::new(text)),
+    let secret = Secret::new(&read_named(path)?);
+    if secret.expose().is_empty() || !secret.expose().bytes().all(|byte| byte.is_ascii_graphic()) {
+        return Err(broken(path, "expected one key or token, and nothing else"));
     }
+    Ok(secret)
 }
 
 /// Reads TOML whose keys may be in any letter case.

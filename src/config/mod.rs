@@ -6,7 +6,7 @@ mod policy_file;
 
 use std::path::Path;
 
-pub use file::{read_permissions, read_secret, read_text};
+pub use file::{read_named, read_permissions, read_secret, read_text};
 pub use home::{Home, SocketPath, create_private_dir};
 pub use policy_file::{PolicyFile, Settings};
 use serde::{Deserialize, Serialize};

@@ -32,6 +32,10 @@ pub struct PolicyFile {
     keep_log_for: Option<Span>,
     /// The largest push that the gateway takes, in MiB.
     max_push_mib: Option<u32>,
+    /// The most disk that one agent's held pushes, requests and LFS objects take, in MiB.
+    max_held_mib: Option<u32>,
+    /// The most disk that the gateway's mirrors take, in MiB. The least recently used go first.
+    max_mirrors_mib: Option<u32>,
     /// Comments and labels that command a bot.
     trigger: Vec<Trigger>,
     /// Tools and in-house scripts, in the form of the built-in catalogue.
@@ -46,6 +50,8 @@ pub struct Settings {
     pub expire_after: Duration,
     pub keep_log_for: Option<Duration>,
     pub max_push_mib: u64,
+    pub max_held_mib: u64,
+    pub max_mirrors_mib: u64,
     pub triggers: Triggers,
     pub tools: Vec<Tool>,
 }
@@ -90,6 +96,8 @@ impl Settings {
             expire_after: own.expire_after.or(default.expire_after).unwrap_or_default().0,
             keep_log_for: own.keep_log_for.map(|span| span.0),
             max_push_mib: own.max_push_mib.or(default.max_push_mib).unwrap_or_default().into(),
+            max_held_mib: own.max_held_mib.or(default.max_held_mib).unwrap_or_default().into(),
+            max_mirrors_mib: own.max_mirrors_mib.or(default.max_mirrors_mib).unwrap_or_default().into(),
             triggers: Triggers([default.trigger, own.trigger].concat()),
             tools: own.tool,
         })

@@ -6,13 +6,15 @@ use std::time::{Duration, Instant};
 use super::{Gated, Guard};
 use crate::client::{Client, Lease, segment};
 use crate::error::{Code, Result};
-use crate::policy::{Action, Effect, Pattern, Permissions};
+use crate::policy::{Action, Decision, Effect, Pattern, Permissions, Verdict};
 use crate::process::{self, Launch};
 use crate::secret::Secret;
 use crate::text::{self, Span};
-use crate::wire::{ActionId, Answer, Ask, Door, Evidence, Outcome, ProposedAction, Status, Stop};
+use crate::wire::{
+    ActionId, Answer, Claim, Door, Evidence, Outcome, Preview, ProposedAction, Status, Stop, Waited,
+};
 
-/// The tickets of the running actions that a process is a part of.
+/// The ids of the running actions that a process is a part of.
 const WITHIN_VAR: &str = "CEILING_WITHIN";
 pub const WAIT_VAR: &str = "CEILING_WAIT";
 
@@ -27,30 +29,67 @@ pub struct Gate<'a> {
     pub attended: bool,
 }
 
-/// Leave to run one command.
+/// Leave for a door to run one command. It opens nothing at the gateway.
 #[must_use]
 pub struct Permit(Option<Running>);
 
 struct Running {
     id: ActionId,
-    ticket: Secret,
+    is_approved: bool,
     client: Client,
-    /// While this stays open, the action covers the doors inside it.
+    /// While this stays open, the doors inside the command pass.
     _lease: Lease,
 }
 
 impl Gate<'_> {
-    pub fn pass(&self, action: Action, gather: Gather) -> Gated<Permit> {
-        let permit = self.ask(action, false, gather)?;
-        Ok(permit.ok_or_else(no_decision)?)
+    pub fn pass(&self, mut action: Action, gather: Gather) -> Gated<Permit> {
+        let restrictions = matching(self.guard.restrictions()?, &action.effects);
+        self.guard.settings()?;
+        let client = self.guard.client()?;
+        let within = std::env::var(WITHIN_VAR).unwrap_or_default();
+        let mut claim = Claim {
+            door: self.door,
+            restrictions,
+            within: within.split_whitespace().map(|id| ActionId(id.into())).collect(),
+            attended: self.attended,
+            nonce: if client.is_remote() { Some(Secret::generate('n')?) } else { None },
+            ..Claim::default()
+        };
+        loop {
+            claim.action = text::redact_action(action.clone());
+            let (answer, lease) = client.retrying(|client| client.lease("/api/agent/ask", &claim))?;
+            match answer {
+                Answer::NeedsEvidence if claim.evidence.is_none() => claim.evidence = Some(gather(&mut action)),
+                Answer::NeedsEvidence => return Err(no_decision().into()),
+                Answer::Run { id, approved, notice } => {
+                    notice.inspect(|notice| eprintln!("ceiling: {}", text::one_line(notice)));
+                    let running = Running { id, is_approved: approved, client: client.clone(), _lease: lease };
+                    return Ok(Permit(Some(running)));
+                }
+                Answer::Pass => return Ok(Permit(None)),
+                Answer::Held { action } => return Err(Stop::Held(action)),
+                Answer::Denied { action } => return Err(Stop::Denied(action)),
+            }
+        }
     }
 
-    /// For a push that was worked out from local refs. `None` if it would be released on the remote's word.
-    pub fn pass_provisionally(&self, action: Action, gather: Gather) -> Gated<Option<Permit>> {
-        self.ask(action, true, gather)
+    /// For a push that was worked out from local refs, which can hold it but not release it. `None` if it
+    /// would be released, and so has to be asked about with the remote's word.
+    pub fn pass_if_not_released(&self, action: Action, gather: Gather) -> Gated<Option<Permit>> {
+        if is_released(self.guard, &action.effects)? {
+            return Ok(None);
+        }
+        let permit = self.pass(action, gather)?;
+        if permit.0.as_ref().is_none_or(|running| running.is_approved) {
+            return Ok(Some(permit));
+        }
+        // The mode has changed in between.
+        let unused = Outcome::saying("asked again, with the remote's word");
+        permit.finish(&Outcome { exit_status: Some(1), changed_nothing: true, ..unused });
+        Ok(None)
     }
 
-    /// Asks with what is known here, and only if a push would be released, again with `action(true)`, which has
+    /// Asks with what is known here, and only if a push would be released, with `action(true)`, which has
     /// the remote's word. `None` if there turns out to be nothing to ask about.
     pub fn pass_in_two_steps(
         &self,
@@ -58,49 +97,33 @@ impl Gate<'_> {
         gather: Gather,
     ) -> Gated<Option<Permit>> {
         let Some(first) = action(false)? else { return Ok(None) };
-        let pushes =
-            first.effects.iter().any(|effect| effect.push.as_ref().is_some_and(|push| !push.url.is_empty()));
-        match self.ask(first, pushes, gather)? {
+        if first.pushes().all(|push| push.url.is_empty()) {
+            return self.pass(first, gather).map(Some);
+        }
+        match self.pass_if_not_released(first, gather)? {
             None => action(true)?.map(|confirmed| self.pass(confirmed, gather)).transpose(),
             permit => Ok(permit),
         }
     }
+}
 
-    fn ask(&self, mut action: Action, provisional: bool, gather: Gather) -> Gated<Option<Permit>> {
-        let restrictions = matching(self.guard.restrictions()?, &action.effects);
-        self.guard.settings()?;
-        let client = self.guard.client()?;
-        let tickets =
-            std::env::var(WITHIN_VAR).unwrap_or_default().split_whitespace().map(Secret::new).collect();
-        let mut ask = Ask {
-            door: self.door,
-            restrictions,
-            tickets,
-            provisional,
-            attended: self.attended,
-            ..Ask::default()
-        };
-        ask.nonce = client.is_remote().then(|| Secret::generate('n')).transpose()?;
-        loop {
-            ask.action = text::redact_action(action.clone());
-            let (answer, lease) = client.retrying(|client| client.lease("/api/agent/ask", &ask))?;
-            return match answer {
-                Answer::NeedsEvidence { stage } if ask.evidence.is_none() => {
-                    super::git::stage(self.guard, &action, &stage);
-                    ask.evidence = Some(gather(&mut action));
-                    continue;
-                }
-                Answer::Run { id, ticket, notice } => {
-                    notice.inspect(|notice| eprintln!("ceiling: {}", text::one_line(notice)));
-                    Ok(Some(Permit(Some(Running { id, ticket, client: client.clone(), _lease: lease }))))
-                }
-                Answer::Pass => Ok(Some(Permit(None))),
-                Answer::Confirm | Answer::NeedsEvidence { .. } => Ok(None),
-                Answer::Held { action } => Err(Stop::Held(action)),
-                Answer::Denied { action } => Err(Stop::Denied(action)),
-            };
-        }
+/// The decision on each effect alone. Files nothing.
+pub fn preview(guard: &Guard, effects: &[Effect]) -> Result<Vec<Decision>> {
+    /// Keeps each request well under the limit on a body.
+    const AT_ONCE: usize = 2000;
+    let restrictions = matching(guard.restrictions()?, effects);
+    let redacted = text::redact_action(action(String::new(), None, effects.into()));
+    let mut decisions = Vec::new();
+    for some in redacted.effects.chunks(AT_ONCE) {
+        let preview = Preview { effects: some.into(), restrictions: restrictions.clone() };
+        let ask = |client: &Client| client.post::<Vec<Decision>>("/api/agent/preview", &preview);
+        decisions.extend(guard.client()?.retrying(ask)?);
     }
+    Ok(decisions)
+}
+
+fn is_released(guard: &Guard, effects: &[Effect]) -> Result<bool> {
+    Ok(preview(guard, effects)?.iter().all(|decision| decision.policy == Verdict::AutoApprove))
 }
 
 impl Permit {
@@ -109,17 +132,14 @@ impl Permit {
         self.0.as_ref().map(|running| &running.id)
     }
 
-    /// Lets the doors inside `launch` show that they are a part of this action.
-    pub fn cover(&self, launch: Launch) -> Launch {
-        let Some(running) = &self.0 else { return launch };
-        launch.var(
-            WITHIN_VAR,
-            format!("{} {}", std::env::var(WITHIN_VAR).unwrap_or_default(), running.ticket.expose()),
-        )
+    /// Lets the doors inside `launch` say that they are steps of this action.
+    pub fn hand_down(&self, launch: Launch) -> Launch {
+        let Some(id) = self.id() else { return launch };
+        launch.var(WITHIN_VAR, format!("{} {id}", std::env::var(WITHIN_VAR).unwrap_or_default()))
     }
 
     pub fn run(self, launch: Launch) -> ExitStatus {
-        let status = self.cover(launch).run();
+        let status = self.hand_down(launch).run();
         self.finish(&outcome_of(status));
         status
     }
@@ -200,7 +220,7 @@ pub fn patiently<T>(guard: &Guard, patience: Duration, mut attempt: impl FnMut()
     }
 }
 
-/// The action, once it is no longer pending or the deadline has passed.
+/// The action, once it is neither pending nor being carried out, or the deadline has passed.
 pub fn wait(client: &Client, id: &str, deadline: Option<Instant>) -> Result<ProposedAction> {
     const ONE_POLL: Duration = Duration::from_secs(5);
     /// Long enough for an authority that crashed to be started again.
@@ -209,8 +229,8 @@ pub fn wait(client: &Client, id: &str, deadline: Option<Instant>) -> Result<Prop
     loop {
         let left = deadline.map_or(ONE_POLL, |deadline| deadline.saturating_duration_since(Instant::now()));
         let path = format!("/api/agent/actions/{}?millis={}", segment(id), left.min(ONE_POLL).as_millis());
-        match client.get::<ProposedAction>(&path) {
-            Ok(action) if action.status != Status::Pending || left.is_zero() => return Ok(action),
+        match client.get::<Waited>(&path) {
+            Ok(waited) if waited.is_settled || left.is_zero() => return Ok(waited.action),
             Ok(_) => failing_since = None,
             Err(why)
                 if why.code == Code::Unavailable

@@ -63,7 +63,7 @@ pub(crate) fn shim(guard: &Guard, name: &str, args: &[OsString]) -> Gated<u8> {
     })?;
     let launch = real
         .launch(&[added, &args].concat())
-        .vars((door < Door::Tool).then(|| (IN_A_RUNNER_VAR.into(), Some("1".into()))));
+        .vars(door.is_runner().then(|| (IN_A_RUNNER_VAR.into(), Some("1".into()))));
     Ok(end_like(permit.ok_or_else(gate::no_decision)?.run(launch)))
 }
 

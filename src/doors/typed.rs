@@ -284,7 +284,7 @@ fn carry_out(scene: &Scene, steps: &Steps, permit: Option<Permit>) -> Gated<Done
             Call::Git(call) if !matches!(call.kind, Kind::Push(_)) => scene.programs().launch(&call),
             _ => Launch::new(scene.guard.shim_path(name), &args),
         };
-        let mut launch = report.offer(permit.iter().fold(launch, |launch, permit| permit.cover(launch)));
+        let mut launch = report.offer(permit.iter().fold(launch, |launch, permit| permit.hand_down(launch)));
         let copy = || output.try_clone().context("can't keep the output");
         launch.command().stdin(std::process::Stdio::null()).stdout(copy()?).stderr(copy()?);
         status = launch.run();

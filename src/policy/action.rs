@@ -16,6 +16,17 @@ pub struct Action {
     pub effects: Vec<Effect>,
 }
 
+impl Action {
+    pub fn has(&self, kind: ActionType) -> bool {
+        self.effects.iter().any(|effect| effect.action_type == kind)
+    }
+
+    /// Each push once. An effect that a push triggers carries that push too.
+    pub fn pushes(&self) -> impl Iterator<Item = &Push> {
+        self.effects.iter().filter(|effect| effect.action_type == ActionType::GitPush).filter_map(|effect| effect.push.as_ref())
+    }
+}
+
 /// One thing that a command would do.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -53,6 +64,11 @@ pub mod fact {
     pub const MERGED: &str = "commits";
     /// Starts the name of each fact that says what a deploy is aimed at, as in "target: kube context".
     pub const TARGET: &str = "target";
+
+    /// The name under which a file that a command reads is bound. `-` is its standard input.
+    pub fn of_input(name: &str) -> String {
+        if name == "-" { "standard input".into() } else { format!("file {name}") }
+    }
 }
 
 /// The pull request that an effect opens or merges.
@@ -63,6 +79,9 @@ pub struct PullRequest {
     pub urls: Vec<String>,
     pub branch: String,
     pub head: String,
+    /// The branch that would take it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub base: Option<String>,
     /// The merge may happen later, when checks pass.
     #[serde(default)]
     pub auto_merge: bool,

@@ -21,6 +21,23 @@ pub struct Decision {
     pub elevation: Option<Elevated>,
 }
 
+impl Decision {
+    /// For a part of an action that waited for this reason.
+    pub fn held_as(self, reason_code: ReasonCode, reason: &str) -> Self {
+        Self { policy: Verdict::RequireApproval, reason_code, reason: reason.into(), ..self }
+    }
+
+    /// As if this `ask` pattern had matched too.
+    pub fn asked_by(self, pattern: &str) -> Self {
+        let reason_code = ReasonCode::AskPattern;
+        if self.reason_code >= reason_code {
+            return self;
+        }
+        let reason = reason_code.explain(self.action_type, self.mode, pattern);
+        Self { policy: reason_code.verdict(), reason_code, reason, ..self }
+    }
+}
+
 /// Rules on each effect; the strictest decides the action.
 pub fn decide(
     effects: &[Effect],
@@ -40,7 +57,7 @@ pub fn decide(
         policy: reason_code.verdict(),
         action_type: effect.action_type,
         reason_code,
-        reason: reason_code.explain(effect, mode, about),
+        reason: reason_code.explain(effect.action_type, mode, about),
         mode,
         elevation: agent.elevated_at(now),
     }

@@ -147,13 +147,13 @@ impl RefUpdate {
     }
 
     fn ceiling(&self, default_branch: Option<&str>, policy: &Policy) -> Option<ReasonCode> {
-        let agents =
-            || self.own || self.branch().is_some_and(|name| any_matches(&policy.agent_branches, name));
+        let is_listed = self.branch().is_some_and(|name| any_matches(&policy.agent_branches, name));
+        let is_the_agents = self.own || is_listed;
         if default_branch.is_some() && self.branch() == default_branch {
             Some(ReasonCode::ProtectedBranch)
         } else if let Some(code) = policy.ceiling_on_name(&self.name) {
             Some(code)
-        } else if self.change.loses_commits() && !agents() {
+        } else if self.change.loses_commits() && !is_the_agents {
             Some(ReasonCode::OverwritesOthers)
         } else {
             self.armed.then_some(ReasonCode::AutoMergeArmed)

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Effect, Mode, Verdict};
+use super::{ActionType, Mode, Verdict};
 
 /// The reason given when the wildcard releases a push or a PR. Consumers match this exact text.
 pub const AUTOMATIC_MODE: &str = "modo automático (RN-713)";
@@ -50,8 +50,8 @@ impl ReasonCode {
     }
 
     /// `about` is the pattern, ref or doubt that decided, where there is one.
-    pub(super) fn explain(self, effect: &Effect, mode: Mode, about: &str) -> String {
-        let (kind, noun) = (effect.action_type, effect.action_type.noun());
+    pub(super) fn explain(self, kind: ActionType, mode: Mode, about: &str) -> String {
+        let noun = kind.noun();
         match self {
             Self::Ordinary => "Ordinary commands run in every mode.".into(),
             Self::AllowedByMode => format!("In {mode} mode {noun} runs."),

@@ -26,7 +26,7 @@ pub use environment::Variables;
 pub(crate) use environment::{Environment, PARAMETERS_VAR, config_parameter};
 pub(crate) use git::HELPER;
 pub(crate) use keeper::Keeper;
-pub(crate) use names::{GATEWAY_VAR, LONGEST_SOCKET, PROBE, PROBE_ANSWER, SOCKET};
+pub(crate) use names::{LONGEST_SOCKET, PROBE, PROBE_ANSWER, SOCKET};
 pub(crate) use plan::text_or_nothing;
 pub(crate) use relay::Gateway;
 pub use routes::Routes;

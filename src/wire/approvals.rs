@@ -3,34 +3,9 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{ActionId, AgentId, ElevationInput, Evidence, Granted, Outcome};
+use super::{ActionId, AgentId, Credential, ElevationInput, Evidence, Granted, Outcome, Output};
+use crate::approval::{Basis, Status};
 use crate::policy::{Action, ActionType, Elevated, Mode, ReasonCode, Time};
-
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    Serialize,
-    Deserialize,
-    JsonSchema,
-    strum::Display,
-    strum::IntoStaticStr,
-    strum::EnumString,
-)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum Status {
-    Pending,
-    Approved,
-    AutoApproved,
-    Consumed,
-    Executed,
-    Failed,
-    Denied,
-    Expired,
-}
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -47,6 +22,11 @@ pub struct ProposedAction {
     pub prompt: String,
     #[serde(flatten)]
     pub action: Action,
+    /// Whether all of this is the agent's word, or what the trusted side worked out and will carry out.
+    #[serde(default)]
+    pub basis: Basis,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub credential: Option<Credential>,
     pub status: Status,
     pub reason_code: ReasonCode,
     pub reason: String,
@@ -71,7 +51,10 @@ pub struct ProposedAction {
     /// On a request for elevation: what was given.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub grant: Option<Granted>,
-    /// For the agent, when it is held: another way that is open to it.
+    /// Once the trusted side has carried it out. Lists leave it out.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub output: Option<Output>,
+    /// What whoever asked can do next.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub advice: Option<String>,
 }
@@ -82,7 +65,7 @@ pub struct ActionDetail {
     pub action: ProposedAction,
     #[serde(flatten)]
     pub evidence: Evidence,
-    /// It is a pending push that the authority can send by itself.
+    /// It is pending, and this authority can carry it out.
     #[serde(default)]
     pub sendable: bool,
 }
@@ -97,8 +80,10 @@ pub struct Approve {
     pub always: bool,
     /// On a push: also approve one pull request from that branch at that commit.
     pub with_pr: bool,
-    /// On a push to a gateway's forge: send it now, from the authority's mirror.
+    /// Fail, and approve nothing, if it can't be carried out now.
     pub send: bool,
+    /// Only approve. It is carried out when the agent repeats it.
+    pub no_send: bool,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -155,6 +140,8 @@ events! {
     Executed = "proposed_action.executed",
     Failed = "proposed_action.failed",
     Replaced = "proposed_action.replaced",
+    Outdated = "proposed_action.outdated",
+    Written = "gateway.write",
     AgentAdded = "agent-key.create",
     AgentRotated = "agent-key.rotate",
     AgentRemoved = "agent-key.remove",

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{ActionId, AgentId, Status};
+use super::{ActionId, AgentId};
+use crate::approval::Status;
 use crate::policy::{Mode, RuleTarget, Time, Verdict};
 
 /// A person elevates an agent.

@@ -6,12 +6,6 @@ use serde::{Deserialize, Serialize};
 use crate::policy::{ForgeKind, RepoId};
 use crate::secret::Secret;
 
-/// A request for `https://HOST/PATH` goes to `GATEWAY/HOST/PATH` on the agents' routes, with the agent's key.
-pub const GATEWAY: &str = "/api/agent/gateway";
-/// The URL by which the agent's tool knows `https://HOST`, for the links in a reply.
-pub const BASE_HEADER: &str = "ceiling-base";
-/// A push to refs under this only shows its commits to the authority. Nothing reaches the forge.
-pub const STAGE: &str = "refs/ceiling/stage/";
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Forge {
@@ -21,6 +15,26 @@ pub struct Forge {
     pub kind: Option<ForgeKind>,
     /// Patterns such as `acme/*`, in lower case. If there are any, the gateway serves no other repository.
     pub repositories: Vec<String>,
+}
+
+/// A forge with its token, as people see it.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct ForgeSummary {
+    #[serde(flatten)]
+    pub forge: Forge,
+    /// The name of the person who added the token.
+    pub person: String,
+    /// It also serves the agents of people who have no token of their own for this forge.
+    pub shared: bool,
+}
+
+/// Which credential an action would use. Never its value.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Credential {
+    /// Where it comes from. A token that is replaced gets another.
+    pub source: String,
+    /// The name of the person whose it is.
+    pub account: String,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -33,6 +47,9 @@ pub struct NewForge {
     pub kind: Option<ForgeKind>,
     #[serde(default)]
     pub repositories: Vec<String>,
+    /// Offer the token to everyone's agents.
+    #[serde(default)]
+    pub shared: bool,
 }
 
 impl Forge {
@@ -59,20 +76,29 @@ impl Forge {
         is_here.then_some(repository)
     }
 
-    /// Every host that the token is for. GitHub's own service has its API and uploads on hosts of their own.
-    pub fn hosts(&self) -> Vec<String> {
-        let is_hosted = self.host() == "github.com" || self.host().ends_with(".ghe.com");
-        ["", "api.", "uploads."]
-            .iter()
-            .take(if is_hosted { 3 } else { 1 })
-            .map(|prefix| format!("{prefix}{}", self.host()))
-            .collect()
+    /// GitHub's own services have their API and uploads on hosts of their own.
+    pub fn is_hosted_by_github(&self) -> bool {
+        self.host() == "github.com" || self.host().ends_with(".ghe.com")
     }
 
-    /// `repository` is a path such as `acme/app`.
+    /// Every host that the token is for.
+    pub fn hosts(&self) -> Vec<String> {
+        let prefixes: &[&str] = if self.is_hosted_by_github() { &["", "api.", "uploads."] } else { &[""] };
+        prefixes.iter().map(|prefix| format!("{prefix}{}", self.host())).collect()
+    }
+
+    /// The one spelling by which the gateway knows a repository. `repository` is a path such as `acme/app`.
+    pub fn url_of(&self, repository: &str) -> String {
+        format!("{}/{}.git", self.url, repository.to_lowercase())
+    }
+
+    pub fn is_limited(&self) -> bool {
+        !self.repositories.is_empty()
+    }
+
     pub fn serves(&self, repository: &str) -> bool {
         let repository = repository.to_lowercase();
-        self.repositories.is_empty()
-            || self.repositories.iter().any(|pattern| wildmatch::WildMatch::new(pattern).matches(&repository))
+        let matches = |pattern: &String| wildmatch::WildMatch::new(pattern).matches(&repository);
+        !self.is_limited() || self.repositories.iter().any(matches)
     }
 }

@@ -4,7 +4,11 @@ mod agents;
 mod approvals;
 mod elevation;
 mod forges;
+mod evidence;
 mod gate;
+mod gateway;
+mod ids;
+mod outcome;
 mod notify;
 mod stop;
 mod told;
@@ -13,7 +17,13 @@ pub use agents::*;
 pub use approvals::*;
 pub use elevation::*;
 pub use forges::*;
+pub use evidence::*;
 pub use gate::*;
+pub use gateway::*;
+pub use ids::*;
+pub use outcome::*;
+
+pub use crate::approval::{Basis, Door, Status};
 pub use notify::*;
 pub use stop::*;
 
@@ -28,33 +38,6 @@ pub const MAX_PAGE: u32 = 1000;
 /// The last line of a held connection when the authority was told to stop, as opposed to crashing.
 pub const STOPPED: &str = "stopped";
 
-macro_rules! id_type {
-    ($name:ident) => {
-        #[derive(
-            Clone,
-            Debug,
-            Default,
-            PartialEq,
-            Eq,
-            Hash,
-            serde::Serialize,
-            serde::Deserialize,
-            schemars::JsonSchema,
-        )]
-        #[serde(transparent)]
-        pub struct $name(pub String);
-
-        impl std::fmt::Display for $name {
-            fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-                self.0.fmt(f)
-            }
-        }
-    };
-}
-use id_type;
-id_type!(ActionId);
-id_type!(AgentId);
-id_type!(PersonId);
 
 /// Reads a JSON object that someone else wrote. The error names the field that is wrong.
 pub fn parse<T: serde::de::DeserializeOwned>(json: &[u8]) -> crate::error::Result<T> {

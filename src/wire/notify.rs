@@ -3,10 +3,9 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::id_type;
+use super::TargetId;
 use crate::secret::Secret;
 
-id_type!(TargetId);
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema, strum::Display, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]

@@ -1,9 +1,11 @@
-//! What an agent is told of an action that didn't run, by any door. It never names a way round.
+//! What an agent is told of an action, by any door. It never names a way round.
 
-use super::{ProposedAction, Status};
-use crate::text::{one_line, printable, quoted};
+use super::ProposedAction;
+use crate::approval::{Basis, Status};
+use crate::text::{one_line, printable, quoted, timestamp};
 
 impl ProposedAction {
+    /// For one that is held or denied.
     pub fn told(&self) -> String {
         let (id, prompt, reason) = (&self.id, one_line(&self.prompt), one_line(&self.reason));
         if self.status == Status::Denied {
@@ -14,7 +16,7 @@ impl ProposedAction {
             };
             return format!("ceiling: denied: {prompt} ({id})\n  {why}");
         }
-        let advice = self.advice.as_ref().map(|advice| format!("\n  {advice}")).unwrap_or_default();
+        let advice = self.advice.as_ref().map(|advice| format!("\n  {}", one_line(advice))).unwrap_or_default();
         format!(
             "ceiling: held for approval: {prompt} ({id})\n  {reason} Nothing was changed.{advice}\n  \
              Go on with other work, or run `ceiling wait {id}`.{}",
@@ -22,15 +24,30 @@ impl ProposedAction {
         )
     }
 
+    /// For one that an approval carried out, when the agent repeats it.
+    pub fn told_again(&self) -> String {
+        let (id, prompt) = (&self.id, one_line(&self.prompt));
+        match &self.output {
+            Some(output) => {
+                format!("ceiling: this ran at {}, once approved, and is not done again: {prompt} ({id})", timestamp(output.ran_at))
+            }
+            None => {
+                let why = self.outcome.as_ref().map(|outcome| one_line(&outcome.summary())).unwrap_or_default();
+                format!("ceiling: this was approved, and is not sent again: {prompt} ({id})\n  {why}")
+            }
+        }
+    }
+
     fn how_to_go_on(&self) -> String {
         let (command, cwd) = (&self.action.command, &self.action.cwd);
+        if self.input.is_some() {
+            return String::new();
+        }
+        if self.basis == Basis::Facts {
+            return " An approval carries it out. Waiting, or the same command again, then gives the result.".into();
+        }
         if command.is_empty() {
-            return if self.input.is_some() {
-                ""
-            } else {
-                " Once it is approved, run the same command again."
-            }
-            .into();
+            return " Once it is approved, run the same command again.".into();
         }
         let is_here = std::env::current_dir().is_ok_and(|here| here.as_os_str() == &**cwd);
         let go_there = if is_here { String::new() } else { format!("cd {} && ", quoted(&[cwd])) };

@@ -15,10 +15,10 @@ use super::Shared;
 use super::caller::Bearer;
 use super::extract::{Body, Id, Query};
 use crate::authority::leases::Lease;
-use crate::authority::{Authority, gateway};
+use crate::authority::Authority;
 use crate::error::{Context, Result};
 use crate::policy::Decision;
-use crate::wire::{Ask, GATEWAY, Outcome, Preview, ProposedAction, RequestElevation, STOPPED, Standing};
+use crate::wire::{Claim, GATEWAY, LfsPush, Outcome, Preview, ProposedAction, RepeatedPush, RequestElevation, STOPPED, Standing, Submitted, Waited};
 
 const LONGEST_WAIT: Duration = Duration::from_secs(30);
 /// Writing now and then finds a peer that vanished without closing, and keeps a proxy from giving up.
@@ -37,7 +37,7 @@ pub fn routes() -> Router<Arc<Authority>> {
         .route(
             &format!("{GATEWAY}/{{*target}}"),
             any(async |State(authority): Shared, Bearer(key): Bearer, request| {
-                gateway::serve(authority, &key, request).await
+                authority.visit(&key, request).await
             }),
         )
         .route("/api/agent/status", get(status))
@@ -46,6 +46,31 @@ pub fn routes() -> Router<Arc<Authority>> {
         .route("/api/agent/ask", post(ask))
         .route("/api/agent/actions/{id}", get(wait))
         .route("/api/agent/actions/{id}/outcome", post(report))
+        .route("/api/agent/actions/{id}/run", post(run_approved))
+        .route("/api/agent/calls/{id}", get(call))
+        .route("/api/agent/commands", post(submit_command))
+        .route("/api/agent/lfs-pushes", post(submit_lfs_push))
+        .route("/api/agent/repeated-pushes", post(repeated_push))
+}
+
+async fn run_approved(State(authority): Shared, Bearer(key): Bearer, Id(id): Id) -> Result<Json<()>> {
+    authority.run_approved(&key, &id).await.map(Json)
+}
+
+async fn call(State(authority): Shared, Bearer(key): Bearer, Id(id): Id) -> Result<Json<Vec<Submitted>>> {
+    authority.call(&key, &id).await.map(Json)
+}
+
+async fn submit_command(State(authority): Shared, Bearer(key): Bearer, body: axum::body::Body) -> Result<Json<Submitted>> {
+    authority.submit_command(&key, body).await.map(Json)
+}
+
+async fn submit_lfs_push(State(authority): Shared, Bearer(key): Bearer, Body(push): Body<LfsPush>) -> Result<Json<Submitted>> {
+    authority.submit_lfs_push(&key, push).await.map(Json)
+}
+
+async fn repeated_push(State(authority): Shared, Bearer(key): Bearer, Body(push): Body<RepeatedPush>) -> Result<Json<Submitted>> {
+    authority.repeated_push(&key, push).await.map(Json)
 }
 
 async fn status(State(authority): Shared, Bearer(key): Bearer) -> Result<Json<Standing>> {
@@ -68,8 +93,8 @@ async fn request_elevation(
     authority.request_elevation(&key, asked).await.map(Json)
 }
 
-async fn ask(State(authority): Shared, Bearer(key): Bearer, Body(ask): Body<Ask>) -> Result<Response> {
-    match authority.ask(&key, ask).await? {
+async fn ask(State(authority): Shared, Bearer(key): Bearer, Body(claim): Body<Claim>) -> Result<Response> {
+    match authority.ask(&key, claim).await? {
         (answer, Some(lease)) => held_open(&authority, &answer, lease),
         (answer, None) => Ok(Json(answer).into_response()),
     }
@@ -86,7 +111,7 @@ async fn wait(
     Bearer(key): Bearer,
     Id(id): Id,
     Query(patience): Query<Patience>,
-) -> Result<Json<ProposedAction>> {
+) -> Result<Json<Waited>> {
     authority.wait(&key, &id, Duration::from_millis(patience.millis).min(LONGEST_WAIT)).await.map(Json)
 }
 

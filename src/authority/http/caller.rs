@@ -2,14 +2,13 @@
 
 use std::sync::Arc;
 
-use axum::extract::connect_info::Connected;
-use axum::extract::{ConnectInfo, FromRequestParts, MatchedPath, Request, State};
+use axum::Extension;
+use axum::extract::{FromRequestParts, MatchedPath, Request, State};
 use axum::http::header::AUTHORIZATION;
 use axum::http::request::Parts;
 use axum::middleware::Next;
 use axum::response::Response;
-use axum::serve::IncomingStream;
-use tokio::net::UnixListener;
+use tokio::net::UnixStream;
 
 use crate::authority::{Authority, PersonRow};
 use crate::error::{Code, Error, Result};
@@ -22,9 +21,9 @@ pub struct Peer {
     is_a_person: bool,
 }
 
-impl Connected<IncomingStream<'_, UnixListener>> for Peer {
-    fn connect_info(stream: IncomingStream<'_, UnixListener>) -> Self {
-        let is_a_person = stream.io().peer_cred().is_ok_and(|peer| {
+impl Peer {
+    pub fn of(stream: &UnixStream) -> Self {
+        let is_a_person = stream.peer_cred().is_ok_and(|peer| {
             let ours = peer.uid() == rustix::process::geteuid().as_raw();
             ours && peer.pid().is_some_and(mark::is_absent_from)
         });
@@ -34,7 +33,7 @@ impl Connected<IncomingStream<'_, UnixListener>> for Peer {
 
 pub async fn local_owner(
     State(authority): State<Arc<Authority>>,
-    ConnectInfo(peer): ConnectInfo<Peer>,
+    Extension(peer): Extension<Peer>,
     mut request: Request,
     next: Next,
 ) -> Result<Response> {

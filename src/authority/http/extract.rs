@@ -13,6 +13,11 @@ use serde::de::DeserializeOwned;
 
 use crate::error::{Code, Error, Result};
 
+pub type Shared = axum::extract::State<std::sync::Arc<crate::authority::Authority>>;
+
+/// How long a JSON body may take to arrive.
+const PATIENCE: std::time::Duration = std::time::Duration::from_secs(30);
+
 /// A JSON body. An empty one reads as `{}`.
 pub struct Body<T>(pub T);
 pub struct Query<T>(pub T);
@@ -35,7 +40,8 @@ impl<S: Send + Sync, T: DeserializeOwned> FromRequest<S> for Body<T> {
     type Rejection = Error;
 
     async fn from_request(request: Request, state: &S) -> Result<Self> {
-        let bytes = Bytes::from_request(request, state).await.map_err(|why| match why.status() {
+        let read = tokio::time::timeout(PATIENCE, Bytes::from_request(request, state)).await;
+let bytes = read.map_err(|_| Code::Invalid.because("the body stalled"))?.map_err(|why| match why.status() {
             StatusCode::PAYLOAD_TOO_LARGE => Code::Limit.because("the body is past the limit of 4 MiB"),
             _ => Code::Invalid.because(why),
         })?;

@@ -6,7 +6,7 @@ use aide::axum::ApiRouter;
 use aide::axum::routing::{delete_with, get_with, post_with, put_with};
 use aide::openapi::{OpenApi, SecurityScheme};
 use aide::transform::TransformOperation;
-use axum::extract::{ConnectInfo, State};
+use axum::extract::State;
 use axum::{Extension, Json, Router};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -49,7 +49,7 @@ pub fn routes() -> (Router<Arc<Authority>>, OpenApi) {
         )
         .api_route(
             "/api/approvals/{id}/approve",
-            post_with(approve, about("approve", "Approve an action, once")),
+            post_with(approve, about("approve", "Approve an action once, and carry it out if it is the gateway's")),
         )
         .api_route("/api/approvals/{id}/deny", post_with(deny, about("deny", "Deny an action")))
         .api_route("/api/audit", get_with(audit, about("listAudit", "Read the audit log")))
@@ -200,12 +200,7 @@ async fn approve(
     Id(id): Id,
     Body(how): Body<Approve>,
 ) -> Reply<ProposedAction> {
-    if how.send {
-        authority.approve_and_send(&person, &id, how).await
-    } else {
-        authority.approve(&person, &id, how).await
-    }
-    .map(Json)
+authority.approve(&person, &id, how).await.map(Json)
 }
 
 async fn deny(
@@ -259,7 +254,7 @@ async fn targets(State(authority): Shared, person: Caller) -> Reply<Vec<Target>>
 async fn add_target(
     State(authority): Shared,
     person: Caller,
-    peer: Option<Extension<ConnectInfo<Peer>>>,
+    peer: Option<Extension<Peer>>,
     Body(new): Body<NewTarget>,
 ) -> Reply<Target> {
     authority.add_target(&person, new, peer.is_some()).await.map(Json)
@@ -317,14 +312,14 @@ async fn changes(State(authority): Shared, Query(query): Query<ChangesQuery>) ->
     authority.changes(query.since).await.map(Json)
 }
 
-async fn forges(State(authority): Shared) -> Reply<Vec<Forge>> {
-    authority.forges().await.map(Json)
+async fn forges(State(authority): Shared, person: Caller) -> Reply<Vec<ForgeSummary>> {
+    authority.forges(&person).await.map(Json)
 }
 
-async fn add_forge(State(authority): Shared, person: Caller, Body(new): Body<NewForge>) -> Reply<Forge> {
+async fn add_forge(State(authority): Shared, person: Caller, Body(new): Body<NewForge>) -> Reply<ForgeSummary> {
     authority.add_forge(&person, new).await.map(Json)
 }
 
-async fn remove_forge(State(authority): Shared, person: Caller, Id(id): Id) -> Reply<Forge> {
+async fn remove_forge(State(authority): Shared, person: Caller, Id(id): Id) -> Reply<ForgeSummary> {
     authority.remove_forge(&person, &id).await.map(Json)
 }

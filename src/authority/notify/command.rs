@@ -5,7 +5,8 @@ use std::process::Stdio;
 use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::io::AsyncWriteExt;
 
-use super::{Destination, Message, TIME_OUT};
+use super::message::{Message, TIME_OUT};
+use crate::authority::store::Destination;
 use crate::error::{Code, Context, Result};
 
 pub fn destination(argv: &[String]) -> Result<Destination> {

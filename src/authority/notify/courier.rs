@@ -10,8 +10,8 @@ use std::time::Duration;
 use chrono::TimeDelta;
 use tokio::task::{self, JoinSet};
 
-use super::Message;
-use crate::authority::store::{Claim, TargetRow};
+use super::message::Message;
+use crate::authority::store::{Attempt, TargetRow};
 use crate::authority::{Authority, notifications};
 use crate::error::Result;
 use crate::wire::{Notification, TargetId};
@@ -34,7 +34,7 @@ struct Courier {
 
 impl Authority {
     /// Runs until the authority stops, and then lets the attempts under way finish.
-    pub(in crate::authority) async fn send_notifications(self: Arc<Self>) -> std::io::Result<()> {
+    pub(in crate::authority) async fn send_notifications(self: Arc<Self>) {
         let mut changed = self.changed.subscribe();
         let mut courier = Courier { authority: self.clone(), attempts: JoinSet::new(), busy: HashMap::new() };
         loop {
@@ -48,15 +48,14 @@ impl Authority {
             }
         }
         courier.attempts.join_all().await;
-        Ok(())
     }
 
-    async fn attempt(self: Arc<Self>, target: TargetRow, claim: Claim, what: Notification) -> Result<()> {
+    async fn attempt(self: Arc<Self>, target: TargetRow, attempt: Attempt, what: Notification) -> Result<()> {
         let sent = async { self.deliver(&target, &Message::of(what, self.url().await?)).await }.await;
         let mut tx = self.begin().await?;
-        let again = sent.is_err() && claim.attempt < MOST_ATTEMPTS;
+        let again = sent.is_err() && attempt.number < MOST_ATTEMPTS;
         tx.set_last_error(&target.id, sent.err().map(|why| why.message)).await?;
-        tx.settle_claim(&claim, again.then(|| tx.now + TimeDelta::seconds(1 << claim.attempt))).await?;
+        tx.end_attempt(&attempt, again.then(|| tx.now + TimeDelta::seconds(1 << attempt.number))).await?;
         tx.prune_outbox(tx.now - KEEP).await?;
         tx.commit().await
     }
@@ -85,11 +84,11 @@ impl Courier {
             if due > now {
                 continue;
             }
-            let Some(claim) = tx.claim(&target.id, &what.id, now + LEASE).await? else { continue };
+            let Some(attempt) = tx.start_attempt(&target.id, &what.id, now + LEASE).await? else { continue };
             tx.commit().await?;
             let id = target.id.clone();
-            let attempt = self.authority.clone().attempt(target, claim, what.clone());
-            let task = self.attempts.spawn(async { _ = attempt.await.inspect_err(report) });
+            let trying = self.authority.clone().attempt(target, attempt, what.clone());
+            let task = self.attempts.spawn(async { _ = trying.await.inspect_err(report) });
             self.busy.insert(task.id(), id);
         }
         Ok(pause)
@@ -97,5 +96,5 @@ impl Courier {
 }
 
 fn report(why: &crate::error::Error) {
-    eprintln!("ceiling: can't send notifications: {why}");
+    crate::error::log(format_args!("can't send notifications: {why}"));
 }

@@ -1,10 +1,15 @@
 //! What is said to a target.
 
+use std::time::Duration;
+
 use serde_json::{Value, json};
 
 use crate::error::Result;
 use crate::wire::{Notification, NotificationKind};
 use crate::{secret, text};
+
+/// For one attempt. A client waits 10 s, so it hears how a test ended.
+pub const TIME_OUT: Duration = Duration::from_secs(8);
 
 /// Even with every character escaped, within Slack's 3,000 characters and ntfy's 4,096 bytes.
 const LONGEST: usize = 500;

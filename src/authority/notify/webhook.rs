@@ -7,7 +7,8 @@ use reqwest::header::CONTENT_TYPE;
 use serde_json::{Value, json};
 use url::Url;
 
-use super::{Destination, Message, TIME_OUT};
+use super::message::{Message, TIME_OUT};
+use crate::authority::store::Destination;
 use crate::error::{Code, Context, Error, Result};
 use crate::net;
 use crate::policy::Time;

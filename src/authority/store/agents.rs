@@ -77,8 +77,11 @@ impl Tx {
     }
 
     pub async fn lock_agent_with_key(&mut self, hash: &str) -> Result<Option<AgentRow>> {
-        self.lock_agent_by(lock_agent_where!("id = (SELECT agent FROM agent_keys WHERE hash = $1)"), hash)
-            .await
+        let lock = sqlx::query(lock_agent_where!(
+            "id = (SELECT agent FROM agent_keys WHERE hash = $1 AND COALESCE(lease_until > $2, TRUE))"
+        ));
+        let row = lock.bind(hash).bind(self.now.timestamp()).fetch_optional(self.db()).await?;
+        row.as_ref().map(AgentRow::read).transpose()
     }
 
     pub async fn agents(
@@ -164,11 +167,17 @@ impl Tx {
         Ok(())
     }
 
-    /// Forgets the elevations and guards' keys whose time is up.
+    pub async fn has_a_guard(&mut self, agent: &AgentId) -> Result<bool> {
+        let count = sqlx::query_scalar::<_, i64>("SELECT COUNT(*) FROM agent_keys WHERE agent = $1 AND lease_until > $2");
+        Ok(count.bind(&agent.0).bind(self.now.timestamp()).fetch_one(self.db()).await? > 0)
+    }
+
+    /// Forgets the elevations whose time is up. A guard's key that has lapsed opens nothing, but stays for a week:
+    /// its authority may only have lost the database, and renews it once that is back.
     pub async fn expire_agents(&mut self) -> Result<()> {
         for sql in [
             "UPDATE agents SET elevation = NULL, elevation_until = NULL WHERE elevation_until <= $1",
-            "DELETE FROM agent_keys WHERE lease_until <= $1",
+            "DELETE FROM agent_keys WHERE lease_until <= $1 - 604800",
         ] {
             sqlx::query(sql).bind(self.now.timestamp()).execute(self.db()).await?;
         }

@@ -3,15 +3,10 @@
 use sqlx::{AssertSqlSafe, Row};
 
 use super::select::Select;
+use super::tx::Unwritten;
 use super::{AgentRow, Tx, from_json, to_json};
 use crate::error::Result;
-use crate::wire::{AgentId, AuditQuery, AuditRow, Event, PersonId, ProposedAction};
-
-pub(super) struct Unwritten {
-    event: Event,
-    agent: Option<AgentId>,
-    body: String,
-}
+use crate::wire::{AuditQuery, AuditRow, Event, PersonId, ProposedAction};
 
 impl Tx {
     /// A row with the agent's mode and elevation as they are now.

@@ -1,25 +1,37 @@
 //! What the authority remembers of branches: who created each, and where auto-merge is armed.
+//!
+//! Ownership is by exact URL, since two spellings wrongly taken for one place would release a rewrite.
+//! Auto-merge is by [`RepoId`], since two spellings wrongly taken for two places would release a commit.
 
 use sqlx::Row;
 
 use super::Tx;
+use crate::approval::Basis;
 use crate::error::Result;
-use crate::policy::{Change, Push, RefUpdate, RepoId};
+use crate::policy::{ActionType, Change, Effect, Push, RefUpdate, RepoId};
 use crate::wire::AgentId;
 
-/// Ownership is by exact URL: two spellings that are wrongly taken for one place would release a rewrite.
-/// Auto-merge is by [`RepoId`]: two spellings wrongly taken for two places would release a commit.
+/// A branch on which a person approved auto-merge.
+pub struct Armed {
+    /// As [`RepoId`] prints it.
+    pub repository: String,
+    pub head: String,
+}
+
 impl Tx {
-    /// Fills in what only the authority knows of each ref.
-    pub async fn recall(&mut self, agent: &AgentId, push: &mut Push) -> Result<()> {
+    /// Fills in what only the authority knows of each ref. Facts go by facts alone.
+    pub async fn recall(&mut self, basis: Basis, agent: &AgentId, push: &mut Push) -> Result<()> {
+        let repository = RepoId::of_url(&push.url).to_string();
         for update in push.updates.iter_mut().filter(|update| update.change != Change::Create) {
             let known = sqlx::query(
-                "SELECT (SELECT COUNT(*) FROM branches WHERE repository = $1 AND name = $3 AND agent = $4
-                         AND $5 IN (tip, prior)) AS own,
-                        (SELECT COUNT(*) FROM auto_merges WHERE repository = $2 AND name = $3 AND head <> $6) AS armed",
+                "SELECT (SELECT COUNT(*) FROM own_branches WHERE basis = $1 AND repository = $2 AND name = $4
+                            AND agent = $5 AND $6 IN (tip, prior)) AS own,
+                        (SELECT COUNT(*) FROM armed_branches WHERE basis IN ($1, 'facts') AND repository = $3
+                            AND name = $4 AND head <> $7) AS armed",
             )
+            .bind(<&str>::from(basis))
             .bind(&push.url)
-            .bind(RepoId::of_url(&push.url).to_string())
+            .bind(&repository)
             .bind(&update.name)
             .bind(&agent.0)
             .bind(update.old.as_deref().unwrap_or_default())
@@ -27,52 +39,90 @@ impl Tx {
             .fetch_one(self.db())
             .await?;
             update.own = known.try_get::<i64, _>("own")? > 0;
-            update.armed = known.try_get::<i64, _>("armed")? > 0 && update.change != Change::Delete;
+            if known.try_get::<i64, _>("armed")? > 0 && update.change != Change::Delete {
+                update.armed = true;
+            }
         }
         Ok(())
     }
 
-    /// Records an update that git is about to send.
-    pub async fn remember(&mut self, agent: &AgentId, url: &str, update: &RefUpdate) -> Result<()> {
-        let sql = match update.change {
-            Change::Create => {
-                let disarm = sqlx::query("DELETE FROM auto_merges WHERE repository = $1 AND name = $2");
-                disarm.bind(RepoId::of_url(url).to_string()).bind(&update.name).execute(self.db()).await?;
-                "INSERT INTO branches (repository, name, agent, tip, prior) VALUES ($1, $2, $3, $4, $5)
-                 ON CONFLICT (repository, name) DO UPDATE SET agent = $3, tip = $4, prior = $5"
+    /// Records a push whose refs have been recalled. A branch that anyone else has added to is nobody's for good.
+    pub async fn remember(&mut self, basis: Basis, agent: &AgentId, push: &Push) -> Result<()> {
+        for update in &push.updates {
+            match (update.change, &update.new) {
+                (Change::Create, Some(tip)) => {
+                    self.disarm(basis, &push.url, &update.name).await?;
+                    self.set_tip(basis, agent, &push.url, update, tip).await?;
+                }
+                (Change::Advance | Change::Rewrite, Some(tip)) if update.own => {
+                    self.set_tip(basis, agent, &push.url, update, tip).await?;
+                }
+                _ => self.forget(basis, agent, &push.url, &update.name).await?,
             }
-            Change::Advance | Change::Rewrite => {
-                "UPDATE branches SET tip = $4, prior = $5 WHERE repository = $1 AND name = $2 AND agent = $3"
-            }
-            Change::Delete => return self.forget(agent, url, &update.name).await,
-        };
-        sqlx::query(sql)
-            .bind(url)
-            .bind(&update.name)
-            .bind(&agent.0)
-            .bind(&update.new)
-            .bind(update.old.as_ref().filter(|_| update.own))
-            .execute(self.db())
-            .await?;
+        }
         Ok(())
     }
 
-    pub async fn forget(&mut self, agent: &AgentId, url: &str, name: &str) -> Result<()> {
-        let forget = sqlx::query("DELETE FROM branches WHERE repository = $1 AND name = $2 AND agent = $3");
-        forget.bind(url).bind(name).bind(&agent.0).execute(self.db()).await?;
-        Ok(())
-    }
-
-    pub async fn arm_auto_merge(&mut self, url: &str, name: &str, head: &str) -> Result<()> {
+    async fn set_tip(&mut self, basis: Basis, agent: &AgentId, url: &str, update: &RefUpdate, tip: &str) -> Result<()> {
+        // A door speaks before git sends, so its push may never land. The gateway speaks after.
+        let prior = if basis == Basis::Claims { update.old.as_deref() } else { None };
         sqlx::query(
-            "INSERT INTO auto_merges (repository, name, head) VALUES ($1, $2, $3)
-             ON CONFLICT (repository, name) DO UPDATE SET head = $3",
+            "INSERT INTO own_branches (basis, repository, name, agent, tip, prior) VALUES ($1, $2, $3, $4, $5, $6)
+             ON CONFLICT (basis, repository, name) DO UPDATE SET agent = $4, tip = $5, prior = $6",
         )
-        .bind(RepoId::of_url(url).to_string())
-        .bind(name)
-        .bind(head)
+        .bind(<&str>::from(basis))
+        .bind(url)
+        .bind(&update.name)
+        .bind(&agent.0)
+        .bind(tip)
+        .bind(prior.map(String::from))
         .execute(self.db())
         .await?;
         Ok(())
+    }
+
+    pub async fn forget(&mut self, basis: Basis, agent: &AgentId, url: &str, name: &str) -> Result<()> {
+        let forget = sqlx::query("DELETE FROM own_branches WHERE basis = $1 AND repository = $2 AND name = $3 AND agent = $4");
+        forget.bind(<&str>::from(basis)).bind(url).bind(name).bind(&agent.0).execute(self.db()).await?;
+        Ok(())
+    }
+
+    /// Records each merge among these effects, which a person approved, that the forge may make later.
+    pub async fn arm_auto_merges(&mut self, basis: Basis, effects: &[Effect]) -> Result<()> {
+        for merge in effects.iter().filter(|effect| effect.action_type == ActionType::GitMerge) {
+            if let Some(armed) = merge.pull_request.as_ref().filter(|pull_request| pull_request.auto_merge) {
+                for url in &armed.urls {
+                    self.arm(basis, url, &format!("refs/heads/{}", armed.branch), &armed.head).await?;
+                }
+            }
+            if let Some(push) = &merge.push {
+                for update in &push.updates {
+                    self.arm(basis, &push.url, &update.name, update.new.as_deref().unwrap_or_default()).await?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    async fn arm(&mut self, basis: Basis, url: &str, name: &str, head: &str) -> Result<()> {
+        let arm = sqlx::query(
+            "INSERT INTO armed_branches (basis, repository, name, head) VALUES ($1, $2, $3, $4)
+             ON CONFLICT (name, repository, basis) DO UPDATE SET head = $4",
+        );
+        arm.bind(<&str>::from(basis)).bind(RepoId::of_url(url).to_string()).bind(name).bind(head).execute(self.db()).await?;
+        Ok(())
+    }
+
+    async fn disarm(&mut self, basis: Basis, url: &str, name: &str) -> Result<()> {
+        let disarm = sqlx::query("DELETE FROM armed_branches WHERE basis = $1 AND repository = $2 AND name = $3");
+        disarm.bind(<&str>::from(basis)).bind(RepoId::of_url(url).to_string()).bind(name).execute(self.db()).await?;
+        Ok(())
+    }
+
+    /// Where the gateway has armed auto-merge on a branch of this name, in any repository.
+    pub async fn armed_named(&mut self, name: &str) -> Result<Vec<Armed>> {
+        let select = sqlx::query("SELECT repository, head FROM armed_branches WHERE name = $1 AND basis = 'facts'");
+        let rows = select.bind(name).fetch_all(self.db()).await?;
+        rows.iter().map(|row| Ok(Armed { repository: row.try_get("repository")?, head: row.try_get("head")? })).collect()
     }
 }

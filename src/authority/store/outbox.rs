@@ -11,11 +11,11 @@ use crate::policy::Time;
 use crate::wire::TargetId;
 
 /// The right to make one attempt.
-pub struct Claim {
+pub struct Attempt {
     pub target: TargetId,
     pub notification: String,
     /// From 1.
-    pub attempt: i64,
+    pub number: i64,
 }
 
 impl Tx {
@@ -26,14 +26,14 @@ impl Tx {
         select.bind(&target.0).fetch_all(self.db()).await?.iter().map(read).collect()
     }
 
-    /// One statement, so that of two authorities only one gets the claim.
-    pub async fn claim(
+    /// One statement, so that of two authorities only one makes it.
+    pub async fn start_attempt(
         &mut self,
         target: &TargetId,
         notification: &str,
         until: Time,
-    ) -> Result<Option<Claim>> {
-        let attempt = sqlx::query_scalar(
+    ) -> Result<Option<Attempt>> {
+        let number = sqlx::query_scalar(
             "INSERT INTO outbox (target, notification, attempts, tried_at, due_at) VALUES ($1, $2, 1, $3, $4)
              ON CONFLICT (target, notification) DO UPDATE
              SET attempts = outbox.attempts + 1, tried_at = $3, due_at = $4 WHERE outbox.due_at <= $3
@@ -45,21 +45,21 @@ impl Tx {
         .bind(until.timestamp())
         .fetch_optional(self.db())
         .await?;
-        Ok(attempt.map(|attempt| Claim {
+        Ok(number.map(|number| Attempt {
             target: target.clone(),
             notification: notification.into(),
-            attempt,
+            number,
         }))
     }
 
-    /// Does nothing if the claim has run out and been taken over.
-    pub async fn settle_claim(&mut self, claim: &Claim, again_at: Option<Time>) -> Result<()> {
+    /// Does nothing if the attempt has run out and been taken over.
+    pub async fn end_attempt(&mut self, attempt: &Attempt, again_at: Option<Time>) -> Result<()> {
         sqlx::query(
             "UPDATE outbox SET due_at = $4 WHERE target = $1 AND notification = $2 AND attempts = $3",
         )
-        .bind(&claim.target.0)
-        .bind(&claim.notification)
-        .bind(claim.attempt)
+        .bind(&attempt.target.0)
+        .bind(&attempt.notification)
+        .bind(attempt.number)
         .bind(seconds(again_at))
         .execute(self.db())
         .await?;

@@ -25,6 +25,11 @@ impl PersonRow {
         self.id.0 == OWNER
     }
 
+    /// The person whose agents alone this one may see. The local owner sees everyone's.
+    pub fn confined_to(&self) -> Option<&PersonId> {
+        if self.is_owner() { None } else { Some(&self.id) }
+    }
+
     fn read(row: &AnyRow) -> Result<Self> {
         Ok(Self { id: PersonId(row.try_get("id")?), name: row.try_get("name")? })
     }

@@ -4,7 +4,8 @@ use sqlx::any::{AnyArguments, AnyRow};
 use sqlx::{Any, Arguments, AssertSqlSafe, Encode, Type};
 
 use super::Tx;
-use crate::error::{Context, Result};
+use crate::error::{Code, Context, Result};
+use crate::wire::MAX_PAGE;
 
 pub struct Select {
     sql: String,
@@ -34,3 +35,13 @@ impl Select {
         Ok(sqlx::query_with(sql, self.arguments).fetch_all(tx.db()).await?)
     }
 }
+
+pub fn page_size(limit: Option<u32>) -> Result<u32> {
+    match limit.unwrap_or(100) {
+        limit @ 1..=MAX_PAGE => Ok(limit),
+        limit => {
+            Err(Code::Invalid.because(format_args!("limit: a page holds 1 to {MAX_PAGE} rows, not {limit}")))
+        }
+    }
+}
+

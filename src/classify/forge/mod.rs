@@ -7,8 +7,11 @@ pub(super) mod bots;
 mod call;
 mod cli;
 mod commands;
+pub mod facts;
 mod flags;
 mod invocation;
+pub mod pull_request;
+pub mod scope;
 mod table;
 mod tree;
 

@@ -5,7 +5,6 @@ mod local;
 pub mod pre_push;
 mod programs;
 pub(crate) mod push;
-mod stage;
 mod steps;
 
 use std::ffi::OsString;
@@ -14,7 +13,6 @@ use std::path::Path;
 pub(crate) use hooks::{HOOK_NAMES, hook, hooks_var, is_attached, parameter as hooks_parameter};
 pub(crate) use local::{gather as gather_local, stays_in_scratch};
 pub(crate) use programs::Programs;
-pub(crate) use stage::stage;
 
 use super::gate::{self, Gate};
 use super::real::Real;

@@ -204,7 +204,7 @@ fn check(
     let permit = gate::patiently(scene.guard, gate::patience()?, || {
         // A second connection to the remote is made only when its answer could change the decision.
         let is_remote = local_path(&to.url, &top).is_none();
-        if is_remote && let Some(permit) = gate.pass_provisionally(action(&push), &gather)? {
+        if is_remote && let Some(permit) = gate.pass_if_not_released(action(&push), &gather)? {
             return Ok(permit);
         }
         gate.pass(action(&confirmed(&git, &to.url, &top, push.clone())), &gather)

@@ -61,7 +61,7 @@ pub(crate) fn shim(scene: &Scene, gate: Gate, call: &GitCall, args: &PushArgs, c
         if args.request.plumbing || pushes.is_empty() {
             gate.pass(action, &gather).map(Some)
         } else {
-            gate.pass_provisionally(action, &gather)
+            gate.pass_if_not_released(action, &gather)
         }
     })?;
     let handed_down =
@@ -181,7 +181,7 @@ fn run(
 ) -> Result<ExitStatus> {
     let report = Report::new()?;
     let launch = report.offer(launch);
-    let status = permit.iter().fold(launch, |launch, permit| permit.cover(launch)).run();
+    let status = permit.iter().fold(launch, |launch, permit| permit.hand_down(launch)).run();
     let notes = report.read();
 
     let never_landed = |push: &Push| {

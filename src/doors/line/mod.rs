@@ -20,10 +20,10 @@ use super::scene::Stdin;
 use super::{Gated, Guard, Scene, binding, shim};
 use crate::classify::shell::{Found, Survey, survey_argv, survey_line};
 use crate::error::{HELD, Result};
-use crate::policy::{ActionType, Decision, Effect, Verdict};
+use crate::policy::{ActionType, Effect, Verdict};
 use crate::process::{Launch, exited};
 use crate::text;
-use crate::wire::{Door, Preview, Stop};
+use crate::wire::{Door, Stop};
 
 /// Finds the effects that a line has besides those of its commands.
 pub type More<'a> = &'a dyn Fn(&Survey) -> Result<Vec<Effect>>;
@@ -148,30 +148,12 @@ fn denied(guard: &Guard, commands: &[Found], of_note: &[usize]) -> Result<Vec<us
         .unzip();
     let mut denied: Vec<usize> = positions
         .into_iter()
-        .zip(preview(guard, effects)?)
+        .zip(gate::preview(guard, &effects)?)
         .filter(|(_, decision)| decision.policy == Verdict::Deny)
         .map(|(position, _)| position)
         .collect();
     denied.dedup();
     Ok(denied)
-}
-
-/// The decision on each effect alone. Files nothing.
-pub fn preview(guard: &Guard, effects: Vec<Effect>) -> Result<Vec<Decision>> {
-    /// Keeps each request well under the limit on a body.
-    const AT_ONCE: usize = 2000;
-    let restrictions = gate::matching(guard.restrictions()?, &effects);
-    let mut decisions = Vec::new();
-    for some in crate::text::redact_action(gate::action(String::new(), None, effects)).effects.chunks(AT_ONCE)
-    {
-        let preview = Preview { effects: some.into(), restrictions: restrictions.clone() };
-        decisions.extend(
-            guard
-                .client()?
-                .retrying(|client| client.post::<Vec<Decision>>("/api/agent/preview", &preview))?,
-        );
-    }
-    Ok(decisions)
 }
 
 /// Binds an approval to the line's exact text, since what comes before an effect can change what it does.

@@ -11,7 +11,6 @@ mod request;
 mod routes;
 mod rows;
 mod search;
-pub mod sends;
 
 pub use super::bots::label_effects;
 pub use document::{Root, roots};

@@ -1,0 +1,105 @@
+//! What a gh or glab command needs in order to run somewhere other than the agent's checkout.
+
+use super::flags::Flags;
+use super::{Cli, tree};
+use crate::policy::ForgeKind;
+
+/// Commands, and groups of them, whose work is partly on this machine or needs a terminal.
+#[rustfmt::skip]
+const WORK_HERE: &[&str] = &[
+    "stack", "cluster agent bootstrap", "cluster agent update-kubeconfig", "cluster agent token-cache",
+    "codespace ports forward", "securefile download", "opentofu state download", "skill publish",
+];
+/// Flags that change the checkout, open a program, or read a directory.
+const FLAGS_THAT_WORK_HERE: &[&str] = &["clone", "checkout", "worktree", "remote", "web", "editor", "recover"];
+/// Commands, and groups of them, that write to an account, or to a repository that doesn't exist yet.
+#[rustfmt::skip]
+const OF_AN_ACCOUNT: &[&str] = &[
+    "gist", "ssh-key", "gpg-key", "project", "codespace", "token", "runner", "runner-controller", "repo create",
+    "repo fork", "repo transfer",
+];
+const READ_HISTORY: &[&str] = &["pr create", "mr create", "mr update", "release create", "repo publish"];
+
+/// Where a command may write.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Scope {
+    Repository,
+    /// A GitHub organisation or a GitLab group.
+    Organisation(String),
+    Account,
+}
+
+#[derive(Clone, Debug)]
+pub struct Needs {
+    /// It is `gh api` or `glab api`, which sends one request as it is told to.
+    pub is_a_request: bool,
+    /// Only the agent's own run of it does what it is for.
+    pub works_here: bool,
+    pub scope: Scope,
+    /// The repository that `--repo` or an operand names, as it is spelled there.
+    pub repository: Option<String>,
+    /// Another repository that it writes to.
+    pub second_repository: Option<String>,
+    pub hostname: Option<String>,
+    /// The operands that are URLs.
+    pub urls: Vec<String>,
+    pub uses_the_current_branch: bool,
+    /// It may read commits, tags or templates from the checkout.
+    pub reads_history: bool,
+    /// What it reads is the value of a secret, which nobody is shown.
+    pub takes_a_secret: bool,
+}
+
+/// `args` follow the program's name, with any alias expanded.
+pub fn needs(cli: Cli, args: &[String]) -> Needs {
+    let found = tree::find(cli, args);
+    let (path, flags) = (found.command.path, Flags::parse(&found));
+    let is_among = |commands: &[&str]| {
+        commands.iter().any(|command| path == *command || path.starts_with(&format!("{command} ")))
+    };
+    let urls: Vec<String> =
+        flags.operands.iter().filter(|operand| operand.contains("://")).map(|&url| url.into()).collect();
+
+    let starts_from_a_directory = cli == Cli::Gh && path == "repo create" && flags.has("source");
+    let scope = match flags.value("org").or(flags.value("group")) {
+        _ if is_among(OF_AN_ACCOUNT) || flags.has("personal") => Scope::Account,
+        _ if is_among(&["secret"]) && flags.has("user") => Scope::Account,
+        Some(name) => Scope::Organisation(name.to_lowercase()),
+        None => Scope::Repository,
+    };
+    let by_operand = match path {
+        "repo archive" | "repo unarchive" | "repo delete" | "repo edit" | "repo update" | "repo sync"
+        | "repo fork" | "repo mirror" => flags.operand(),
+        _ => urls.first().and_then(|url| repository_above(url)),
+    };
+    let second_repository = match path {
+        "issue transfer" => flags.operands.get(1).copied(),
+        _ => flags.value("branch-repo").or(flags.value("target-project")).or(flags.value("head").filter(|head| cli == Cli::Glab && head.contains('/'))),
+    };
+    Needs {
+        is_a_request: path == "api",
+        works_here: is_among(WORK_HERE) || starts_from_a_directory || FLAGS_THAT_WORK_HERE.iter().any(|flag| flags.has(flag)),
+        scope,
+        repository: by_operand.or(flags.value("repo")).map(String::from),
+        second_repository: second_repository.map(String::from),
+        hostname: flags.value("hostname").map(String::from),
+        uses_the_current_branch: is_among(&["ci"]) || (is_among(&["pr", "mr"]) && flags.operands.is_empty()),
+        reads_history: is_among(READ_HISTORY),
+        takes_a_secret: is_among(&["secret", "variable", "securefile"]),
+        urls,
+    }
+}
+
+/// The URL of the repository that holds the pull request, issue or discussion at `url`.
+fn repository_above(url: &str) -> Option<&str> {
+    ["/-/", "/pull/", "/issues/", "/discussions/"].iter().find_map(|mark| Some(url.split_once(mark)?.0))
+}
+
+impl Cli {
+    pub fn forge_kind(self) -> ForgeKind {
+        match self {
+            Self::Gh => ForgeKind::GitHub,
+            Self::Glab => ForgeKind::GitLab,
+        }
+    }
+}

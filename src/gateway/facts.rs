@@ -1,0 +1,119 @@
+//! What the gateway worked out that a job does. Only the gateway makes these, and they can't be read from JSON.
+
+use super::api::RequestPlan;
+use super::command::CommandPlan;
+use super::done::Done;
+use super::git::PushPlan;
+use super::job::{Job, Work};
+use super::leave::Leave;
+use crate::approval::Permit;
+use crate::error::{Code, Error, Result};
+use crate::policy::{Action, Push};
+use crate::text::redact_action;
+use crate::wire::{ActionId, Evidence};
+
+pub struct Facts {
+    job: Job,
+    plan: Plan,
+}
+
+enum Plan {
+    Push(PushPlan),
+    Request(Box<RequestPlan>),
+    Command(Box<CommandPlan>),
+    Steps(Vec<CommandPlan>),
+}
+
+impl Job {
+    /// `afresh` doesn't settle for a recent look at the forge's refs.
+    pub async fn examine(&self, afresh: bool) -> Result<Facts> {
+        let (access, holding) = (&self.access, &self.holding);
+        let plan = match &self.work {
+            Work::Push(push) => Plan::Push(push.examine(access, holding, afresh).await?),
+            Work::Request(request) => Plan::Request(request.examine(access).await?.into()),
+            Work::Command(command) => Plan::Command(command.examine(access, holding).await?.into()),
+            Work::Steps(commands) => {
+                let mut plans = Vec::new();
+                for command in commands {
+                    plans.push(command.examine(access, holding).await?);
+                }
+                Plan::Steps(plans)
+            }
+        };
+        Ok(Facts { job: self.clone(), plan })
+    }
+}
+
+impl Facts {
+    pub fn job(&self) -> &Job {
+        &self.job
+    }
+
+    /// With its secrets redacted. It has no effect if there turns out to be nothing to do.
+    pub fn action(&self) -> Action {
+        let (command, effects) = match &self.plan {
+            Plan::Push(push) => (String::new(), push.effects.clone()),
+            Plan::Request(request) => (String::new(), request.effects.clone()),
+            Plan::Command(command) => (command.line(), command.effects.clone()),
+            Plan::Steps(steps) => {
+                let lines: Vec<String> = steps.iter().map(CommandPlan::line).collect();
+                (lines.join("\n"), steps.iter().flat_map(|step| step.effects.clone()).collect())
+            }
+        };
+        redact_action(Action { command, effects, ..Action::default() })
+    }
+
+    /// The push that the gateway itself would send, with exact commits.
+    pub fn push(&self) -> Option<&Push> {
+        match &self.plan {
+            Plan::Push(plan) => Some(&plan.push),
+            Plan::Command(command) => command.push.as_ref().map(|plan| &plan.push),
+            Plan::Request(_) | Plan::Steps(_) => None,
+        }
+    }
+
+    /// The forge couldn't be asked. That is enough to hold the job, and never to send it.
+    pub fn forge_is_away(&self) -> Option<&Error> {
+        match &self.plan {
+            Plan::Push(push) => push.forge_is_away.as_ref(),
+            _ => None,
+        }
+    }
+
+    pub async fn evidence(&self) -> Result<Evidence> {
+        let (access, holding) = (&self.job.access, &self.job.holding);
+        let commands = match &self.plan {
+            Plan::Push(push) => return push.evidence().await,
+            Plan::Request(request) => return Ok(request.evidence()),
+            Plan::Command(command) => std::slice::from_ref(&**command),
+            Plan::Steps(steps) => steps,
+        };
+        let mut evidence = Evidence::default();
+        for command in commands {
+            evidence.extend(command.evidence(access, holding).await?);
+        }
+        Ok(evidence)
+    }
+
+    pub async fn carry_out(self, id: &ActionId, permit: Permit) -> Done {
+        let (access, holding) = (&self.job.access, &self.job.holding);
+        match self.plan {
+            Plan::Push(push) => push.send(access, holding, &permit).await,
+            Plan::Request(request) => request.send(access, holding, &permit).await,
+            Plan::Command(command) => command.run(access, holding, id, permit).await,
+            Plan::Steps(_) => Done::not_sent("a line's steps are carried out as the line reaches them"),
+        }
+    }
+}
+
+impl Leave {
+    /// Sends one of the command's writes, if the leave is for it. `before` runs once that is settled.
+    pub async fn send(&self, facts: &Facts, before: impl Future<Output = Result<()>>) -> Result<Done> {
+        let Plan::Request(request) = &facts.plan else {
+            return Err(Code::Forbidden.because(format_args!("{} is not for another push", self.action)));
+        };
+        self.check(request.as_a_write()).await?;
+        before.await?;
+        Ok(request.send(&facts.job.access, &facts.job.holding, &self.permit).await)
+    }
+}
