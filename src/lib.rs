@@ -6,8 +6,6 @@
 
 pub mod approval;
 pub mod authority;
-pub mod gateway;
-pub mod seal;
 pub mod classify;
 pub mod cli;
 pub mod client;
@@ -16,6 +14,7 @@ pub mod deadline;
 pub mod doors;
 pub mod error;
 pub mod files;
+pub mod gateway;
 pub mod mark;
 pub mod memory_file;
 pub mod net;
@@ -23,6 +22,7 @@ pub mod policy;
 pub mod process;
 pub mod repo;
 pub mod route;
+pub mod seal;
 pub mod secret;
 pub mod setup;
 pub mod text;

@@ -15,7 +15,9 @@ use serde::{Deserialize, Serialize};
 use crate::policy::Time;
 
 /// Whose word an action rests on. It is all one or all the other.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::IntoStaticStr)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::IntoStaticStr,
+)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Basis {
@@ -31,9 +33,13 @@ pub enum Stage {
     Pending,
     Approved,
     /// `approved` is false if the mode released it.
-    Running { approved: bool },
+    Running {
+        approved: bool,
+    },
     /// Whoever ran it went away, so it may or may not have happened.
-    Interrupted { approved: bool },
+    Interrupted {
+        approved: bool,
+    },
     /// Denied while its door was running it.
     TakenBack,
     Executed,

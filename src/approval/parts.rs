@@ -63,8 +63,9 @@ impl Part {
             let target = effect.target_branch.as_deref().unwrap_or_default();
             digest(["facts", effect.action_type.into(), target].into_iter().chain(binds))
         };
-        let subject =
-            key_of(|name| [fact::ARGUMENTS, fact::DIRECTORY].contains(&name) || name.starts_with(fact::TARGET));
+        let subject = key_of(|name| {
+            [fact::ARGUMENTS, fact::DIRECTORY].contains(&name) || name.starts_with(fact::TARGET)
+        });
 
         let mut part = Self { key: key_of(|_| true), wider: Vec::new(), as_a_step: None, subject };
         match (effect.action_type, &effect.pull_request) {
@@ -72,7 +73,10 @@ impl Part {
                 let keys = opened.urls.iter().map(|url| pull_request_key(url, &opened.branch, &opened.head));
                 part.wider.extend(keys);
             }
-            (ActionType::Terminal | ActionType::Sudo | ActionType::Deploy | ActionType::ContainerRemove, _) => {
+            (
+                ActionType::Terminal | ActionType::Sudo | ActionType::Deploy | ActionType::ContainerRemove,
+                _,
+            ) => {
                 let step = digest(["step", &part.subject]);
                 part.wider.push(step.clone());
                 part.as_a_step = Some(step);
@@ -88,7 +92,8 @@ impl Part {
         if let Some(push) = &effect.push
             && effect.binds.is_empty()
         {
-            let exact = push.updates.iter().filter(|update| update.new.is_some() || update.change == Change::Delete);
+            let exact =
+                push.updates.iter().filter(|update| update.new.is_some() || update.change == Change::Delete);
             parts.extend(exact.map(|update| Self::of_ref(effect.action_type, push, update)));
         }
         if parts.is_empty() {
@@ -124,7 +129,10 @@ impl Parts {
 
     /// Pairs each part with a granted key of its own, and returns the positions of those keys.
     /// `None` if there is no part, or one is left over: an approval is for all of a request or none of it.
-    pub(super) fn paired_with<'a>(&self, granted: impl Iterator<Item = (usize, &'a str)>) -> Option<BTreeSet<usize>> {
+    pub(super) fn paired_with<'a>(
+        &self,
+        granted: impl Iterator<Item = (usize, &'a str)>,
+    ) -> Option<BTreeSet<usize>> {
         if self.0.is_empty() {
             return None;
         }

@@ -15,7 +15,8 @@ pub fn title(action: &Action) -> String {
         return shorten(&format!("run {}", action.command), LONGEST).into();
     }
     let room = LONGEST / first.len();
-    let mut phrases: Vec<String> = first.iter().map(|effect| shorten(&phrase(effect, action), room).into()).collect();
+    let mut phrases: Vec<String> =
+        first.iter().map(|effect| shorten(&phrase(effect, action), room).into()).collect();
     if !rest.is_empty() {
         let types: BTreeSet<&str> = rest.iter().map(|effect| effect.action_type.into()).collect();
         phrases.push(format!("and {} more ({})", rest.len(), Vec::from_iter(types).join(", ")));

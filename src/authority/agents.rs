@@ -55,10 +55,11 @@ impl Authority {
         let mut agent = visible(&mut tx, person, name).await?;
         tx.delete_keys(&agent.id, true).await?;
         for mut action in tx.open_actions(&agent.id).await? {
-// A request for elevation stays pending, so that whoever answers it is told why it can't be granted.
-if action.public.action_type != ActionType::RequestElevation && action.take(Step::Expire, tx.now) {
-tx.save_action(&action).await?;
-}
+            // A request for elevation stays pending, so that whoever answers it is told why it can't be granted.
+            if action.public.action_type != ActionType::RequestElevation && action.take(Step::Expire, tx.now)
+            {
+                tx.save_action(&action).await?;
+            }
         }
         tx.log(Event::AgentRemoved, &person.name, Some(&agent), format!("{}: removed", agent.name))?;
         (agent.removed, agent.state.elevation) = (true, None);

@@ -7,7 +7,9 @@ use super::store::{AgentRow, Record, Tx, page_size};
 use super::{Authority, PersonRow};
 use crate::error::{Code, Error, Result};
 use crate::secret::Secret;
-use crate::wire::{ActionDetail, ActionId, ApprovalsQuery, AuditQuery, AuditRow, ProposedAction, Status, Waited};
+use crate::wire::{
+    ActionDetail, ActionId, ApprovalsQuery, AuditQuery, AuditRow, ProposedAction, Status, Waited,
+};
 
 impl Authority {
     pub async fn approvals(&self, person: &PersonRow, query: ApprovalsQuery) -> Result<Vec<ProposedAction>> {
@@ -38,7 +40,10 @@ impl Authority {
             let (mut tx, agent) = self.begin_as(key).await?;
             let record = find_own(&mut tx, &agent, id).await?;
             let is_settled = !record.is_unsettled(tx.now);
-            let output = tx.result(&record.public.id).await?.map(|(output, kept)| for_the_agent(&record.public, output, &kept));
+            let output = tx
+                .result(&record.public.id)
+                .await?
+                .map(|(output, kept)| for_the_agent(&record.public, output, &kept));
             drop(tx);
             let waited = Waited { action: ProposedAction { output, ..record.public }, is_settled };
             if is_settled {
@@ -54,7 +59,9 @@ impl Authority {
 }
 
 fn no_such_action(id: &str) -> Error {
-    Code::NotFound.because(format_args!("no action has the id `{id}`")).hint("`ceiling pending` lists what waits.")
+    Code::NotFound
+        .because(format_args!("no action has the id `{id}`"))
+        .hint("`ceiling pending` lists what waits.")
 }
 
 /// Finds an action by the start of its id, and locks its agent.
@@ -67,7 +74,9 @@ pub(super) async fn find(tx: &mut Tx, id: &str) -> Result<(AgentRow, Record)> {
     match tx.actions_starting(&prefix).await?.as_slice() {
         [] => Err(no_such_action(id)),
         [only] => tx.lock_action(&only.id).await?.ok_or_else(|| no_such_action(id)),
-        _ => Err(Code::Invalid.because(format_args!("id: several ids start with `{id}`")).hint("Give more of it.")),
+        _ => Err(Code::Invalid
+            .because(format_args!("id: several ids start with `{id}`"))
+            .hint("Give more of it.")),
     }
 }
 

@@ -23,7 +23,12 @@ const TO_START: TimeDelta = TimeDelta::seconds(60);
 
 impl Authority {
     /// Approves an action, and carries it out if it is the gateway's.
-    pub async fn approve(self: &Arc<Self>, person: &PersonRow, id: &str, how: Approve) -> Result<ProposedAction> {
+    pub async fn approve(
+        self: &Arc<Self>,
+        person: &PersonRow,
+        id: &str,
+        how: Approve,
+    ) -> Result<ProposedAction> {
         if how.send && how.no_send {
             return Err(Code::Invalid.because("send, noSend: give at most one"));
         }
@@ -31,7 +36,12 @@ impl Authority {
         to_the_end(async move { authority.approve_and_carry_out(&person, &id, how).await }).await
     }
 
-    async fn approve_and_carry_out(self: &Arc<Self>, person: &PersonRow, id: &str, how: Approve) -> Result<ProposedAction> {
+    async fn approve_and_carry_out(
+        self: &Arc<Self>,
+        person: &PersonRow,
+        id: &str,
+        how: Approve,
+    ) -> Result<ProposedAction> {
         let prepared = if how.send { Some(self.prepare_to_send(person, id).await?) } else { None };
         let approved = self.record_approval(person, id, &how).await?;
         let obstacle = match approved.state.starts_by {
@@ -41,7 +51,9 @@ impl Authority {
 
         let mut action = self.once_settled(person, &approved.public.id).await?;
         if action.status == Status::Approved {
-            let why = obstacle.map(|why| why.to_string()).or(action.outcome.as_ref().map(|outcome| outcome.summary()));
+            let why = obstacle
+                .map(|why| why.to_string())
+                .or(action.outcome.as_ref().map(|outcome| outcome.summary()));
             let has_a_guard = self.begin().await?.has_a_guard(&action.agent_id).await?;
             action.advice = Some(format!(
                 "{}{} must repeat it, and {}.",
@@ -52,7 +64,9 @@ impl Authority {
         }
         if how.send && action.status != Status::Executed {
             let why = action.outcome.as_ref().map_or(action.status.to_string(), |outcome| outcome.summary());
-            return Err(Code::Failed.because(format_args!("{} is approved, but did not succeed: {why}", action.id)));
+            return Err(
+                Code::Failed.because(format_args!("{} is approved, but did not succeed: {why}", action.id))
+            );
         }
         Ok(action)
     }
@@ -90,9 +104,13 @@ impl Authority {
         let (mut agent, mut record) = find(&mut tx, id).await?;
         match (record.public.input.clone(), record.public.status) {
             (Some(_), Status::Pending) if how.always || how.with_pr => {
-                return Err(Code::Invalid.because("always, withPr: neither applies to a request for elevation"));
+                return Err(
+                    Code::Invalid.because("always, withPr: neither applies to a request for elevation")
+                );
             }
-            (Some(asked), Status::Pending) => grant(&mut tx, person, &mut agent, &mut record.public, asked, how.minutes).await?,
+            (Some(asked), Status::Pending) => {
+                grant(&mut tx, person, &mut agent, &mut record.public, asked, how.minutes).await?
+            }
             _ => {}
         }
         answer(&tx, person, &agent, &mut record, Step::Approve)?;
@@ -104,7 +122,8 @@ impl Authority {
         }
         if how.always {
             for kind in releasable_types(&record.public)? {
-                set_rule(&mut tx, person, &mut agent, RuleTarget::Type(kind), Some(Verdict::AutoApprove)).await?;
+                set_rule(&mut tx, person, &mut agent, RuleTarget::Type(kind), Some(Verdict::AutoApprove))
+                    .await?;
             }
         }
         if record.holding.is_some() && !how.no_send {
@@ -206,11 +225,15 @@ fn pull_request_after(push: &Record) -> Result<Record> {
     let mut sent = Vec::new();
     for push in push.public.action.pushes() {
         for update in push.updates.iter().filter(|update| update.change != Change::Delete) {
-            sent.extend(update.branch().zip(update.new.as_deref()).map(|(branch, head)| (&push.url, branch, head)));
+            sent.extend(
+                update.branch().zip(update.new.as_deref()).map(|(branch, head)| (&push.url, branch, head)),
+            );
         }
     }
     let (Some(&(url, branch, head)), ActionType::GitPush) = (sent.first(), push.public.action_type) else {
-        return Err(Code::Invalid.because("withPr: this action pushes no branch").hint("Approve it without --with-pr."));
+        return Err(Code::Invalid
+            .because("withPr: this action pushes no branch")
+            .hint("Approve it without --with-pr."));
     };
 
     let mut effect = Effect::new(ActionType::PrOpen, format!("open one pull request from {branch}"));
@@ -219,7 +242,9 @@ fn pull_request_after(push: &Record) -> Result<Record> {
     (public.id, public.action_type) = (ActionId(secret::random(10)?), ActionType::PrOpen);
     (public.prompt, public.action.effects) = (effect.summary.clone(), vec![effect]);
 
-    let grants = sent.iter().map(|&(url, branch, head)| Grant { key: pull_request_key(url, branch, head), passed: None });
+    let grants = sent
+        .iter()
+        .map(|&(url, branch, head)| Grant { key: pull_request_key(url, branch, head), passed: None });
     let state = State { grants: Grants(grants.collect()), ..State::default() };
     let subject = pull_request_key(url, branch, head);
     Ok(Record { public, fingerprint: subject.clone(), subject, state, lease_until: None, holding: None })

@@ -50,14 +50,17 @@ pub struct Started {
 impl Started {
     pub async fn on_approval(case: &mut Case<'_>, mut approval: Record) -> Result<Self> {
         if !approval.take(Step::Start(Basis::Facts), case.tx.now) {
-            return Err(Code::Conflict.because(format_args!("{} is {}", approval.public.id, approval.public.status)));
+            return Err(
+                Code::Conflict.because(format_args!("{} is {}", approval.public.id, approval.public.status))
+            );
         }
         case.log_spending(&approval.public)?;
         Self::new(case, approval).await
     }
 
     pub async fn new(case: &mut Case<'_>, mut record: Record) -> Result<Self> {
-        let permit = record.life().permit().ok_or_else(|| Code::Failed.because("the action is not running"))?;
+        let permit =
+            record.life().permit().ok_or_else(|| Code::Failed.because("the action is not running"))?;
         (record.state.attended, record.lease_until) = (true, Some(case.tx.now + TERM));
         case.tx.save_action(&record).await?;
         // Before the forge hears of it, so that no push can slip in between.
@@ -70,7 +73,10 @@ impl Started {
 pub fn is_as_shown(record: &Record, facts: &Facts, case: &Case) -> bool {
     record.public.credential.as_ref() == Some(&facts.job().access.upstream.credential)
         && grants_all(&record.state.grants, &case.parts)
-        && case.action.pushes().all(|push| push.updates.iter().all(|update| has_the_shown_tip(record, push, update)))
+        && case
+            .action
+            .pushes()
+            .all(|push| push.updates.iter().all(|update| has_the_shown_tip(record, push, update)))
 }
 
 fn grants_all(grants: &Grants, parts: &Parts) -> bool {
@@ -89,8 +95,10 @@ impl Authority {
     /// Examines again what the gateway kept for an action.
     pub(super) async fn prepare(&self, record: &Record) -> Result<Facts, Obstacle> {
         let (action, holding) = (&record.public, record.holding.as_ref().ok_or(Obstacle::NotHere)?);
-        let access = self.access_with(&action.agent_id, action.credential.as_ref()).await.map_err(Obstacle::NotNow)?;
-        let access = access.ok_or_else(|| Obstacle::Changed("the token that it shows is no longer its agent's".into()))?;
+        let access =
+            self.access_with(&action.agent_id, action.credential.as_ref()).await.map_err(Obstacle::NotNow)?;
+        let access = access
+            .ok_or_else(|| Obstacle::Changed("the token that it shows is no longer its agent's".into()))?;
         let job = Job::reopen(access, holding).ok_or(Obstacle::NotHere)?;
         let facts = job.examine(true).await.map_err(|why| match why.code {
             Code::Conflict | Code::NotFound | Code::Forbidden => Obstacle::Changed(why.message),
@@ -113,7 +121,11 @@ impl Authority {
     }
 
     /// Carries an approved action out, with no agent there. Returns why not, if it wasn't.
-    pub(super) async fn carry_out(self: &Arc<Self>, record: &Record, prepared: Option<Facts>) -> Result<Option<Obstacle>> {
+    pub(super) async fn carry_out(
+        self: &Arc<Self>,
+        record: &Record,
+        prepared: Option<Facts>,
+    ) -> Result<Option<Obstacle>> {
         let prepared = match prepared {
             Some(facts) => Ok(facts),
             None => self.prepare(record).await,
@@ -159,16 +171,22 @@ impl Authority {
     }
 
     /// Sends what has started, and records the forge's answer.
-    pub(super) async fn send(self: &Arc<Self>, facts: Facts, started: Started) -> Result<(ProposedAction, Kept)> {
+    pub(super) async fn send(
+        self: &Arc<Self>,
+        facts: Facts,
+        started: Started,
+    ) -> Result<(ProposedAction, Kept)> {
         let Started { record, permit, action, is_unattended } = started;
         let (id, is_approved) = (record.public.id, permit.is_approved());
         let _lease = self.lease(Leased::Action(id.clone()));
-        let (sends_a_push, stands_for) = (facts.push().is_some(), facts.job().access.config.settings.expire_after);
+        let (sends_a_push, stands_for) =
+            (facts.push().is_some(), facts.job().access.config.settings.expire_after);
         let Done { outcome, kept } = facts.carry_out(&id, permit).await;
 
         let recording = async {
             let mut tx = self.begin().await?;
-            let (agent, mut record) = tx.lock_action(&id).await?.ok_or_else(|| Code::NotFound.because("the action is gone"))?;
+            let (agent, mut record) =
+                tx.lock_action(&id).await?.ok_or_else(|| Code::NotFound.because("the action is gone"))?;
             if sends_a_push && outcome.ending() == Ending::Succeeded {
                 // The push is the first effect, and a command's own come after it.
                 if let Some(push) = action.pushes().next() {
@@ -191,7 +209,10 @@ impl Authority {
             Result::<_>::Ok(ProposedAction { output: Some(output), ..record.public })
         };
         let recorded = recording.await.map_err(|why| {
-            let why = Code::Failed.because(format_args!("{id} ended ({}), but that could not be recorded: {why}", outcome.summary()));
+            let why = Code::Failed.because(format_args!(
+                "{id} ended ({}), but that could not be recorded: {why}",
+                outcome.summary()
+            ));
             log(&why);
             why
         })?;
@@ -209,7 +230,9 @@ impl Authority {
         for record in approved.into_iter().filter(|record| record.state.starts_by.is_some()) {
             if record.holding.as_ref().is_some_and(|name| idle.contains_key(name)) {
                 let authority = self.clone();
-                tokio::spawn(async move { authority.carry_out(&record, None).await.map(drop).inspect_err(|why| log(why)) });
+                tokio::spawn(async move {
+                    authority.carry_out(&record, None).await.map(drop).inspect_err(|why| log(why))
+                });
             }
         }
         Ok(())
@@ -224,7 +247,9 @@ async fn open_case<'a>(tx: &'a mut super::store::Tx, facts: &Facts) -> Result<Ca
 
 fn what_changed(shown: &Action, now: &Action) -> String {
     let mut pairs = shown.effects.iter().zip(&now.effects);
-    let changed = pairs.find_map(|(shown, now)| now.binds.iter().find(|&(name, value)| shown.binds.get(name) != Some(value)));
+    let changed = pairs.find_map(|(shown, now)| {
+        now.binds.iter().find(|&(name, value)| shown.binds.get(name) != Some(value))
+    });
     match changed {
         Some((name, value)) => format!("its {name} is now {value}"),
         None => "it would no longer do what was shown".into(),
@@ -235,7 +260,9 @@ fn what_changed(shown: &Action, now: &Action) -> String {
 fn output_of(kept: &Kept, action: &Action, ran_at: crate::policy::Time) -> Output {
     let end_of = |text: &str| {
         let text = redact_tokens(text);
-        text.get(text.ceil_char_boundary(text.len().saturating_sub(MOST_OUTPUT))..).unwrap_or_default().to_owned()
+        text.get(text.ceil_char_boundary(text.len().saturating_sub(MOST_OUTPUT))..)
+            .unwrap_or_default()
+            .to_owned()
     };
     let (mut stdout, stderr) = kept.streams();
     if action.has(ActionType::SecretRead) && !stdout.is_empty() {

@@ -50,7 +50,8 @@ impl<'a> Case<'a> {
 
     pub fn is_ordinary(&self, effect: &Effect) -> bool {
         let (effects, policy) = (std::slice::from_ref(effect), &self.config.settings.policy);
-        decide(effects, &self.agent.state, &self.permissions, policy, self.tx.now).reason_code == ReasonCode::Ordinary
+        decide(effects, &self.agent.state, &self.permissions, policy, self.tx.now).reason_code
+            == ReasonCode::Ordinary
     }
 
     /// Files it as denied, if the mode, a rule or a pattern denies it.
@@ -67,7 +68,9 @@ impl<'a> Case<'a> {
     /// A person's denial stands against the same thing, whoever's word it was on.
     pub fn denied_by_a_person(&self) -> Option<ProposedAction> {
         let mut denials = self.others.iter().filter(|other| other.public.status == Status::Denied);
-        denials.find(|denial| self.parts.include(denial.state.grants.keys())).map(|denial| denial.public.clone())
+        denials
+            .find(|denial| self.parts.include(denial.state.grants.keys()))
+            .map(|denial| denial.public.clone())
     }
 
     /// An approval of exactly this comes before a wider one, which may be needed whole.
@@ -85,11 +88,14 @@ impl<'a> Case<'a> {
     }
 
     fn own(&self, status: Status) -> impl Iterator<Item = &Record> {
-        self.others.iter().filter(move |other| other.public.status == status && other.public.basis == self.basis)
+        self.others
+            .iter()
+            .filter(move |other| other.public.status == status && other.public.basis == self.basis)
     }
 
     pub fn draft(&self) -> Result<Record> {
-        let mut record = new_record(self.tx, &self.agent, &self.config, self.basis, self.action.clone(), &self.decision)?;
+        let mut record =
+            new_record(self.tx, &self.agent, &self.config, self.basis, self.action.clone(), &self.decision)?;
         (record.fingerprint, record.subject) = (self.parts.fingerprint(), self.parts.subject());
         record.state.grants = Grants::of(&self.parts);
         Ok(record)
@@ -105,7 +111,11 @@ impl<'a> Case<'a> {
     }
 
     pub fn log_spending(&mut self, action: &ProposedAction) -> Result<()> {
-        self.log(Event::Consumed, action, &format!("approved by {}", action.decided_by.as_deref().unwrap_or_default()))
+        self.log(
+            Event::Consumed,
+            action,
+            &format!("approved by {}", action.decided_by.as_deref().unwrap_or_default()),
+        )
     }
 
     /// Fails, before anything is written, if the agent has too much waiting.
@@ -115,7 +125,10 @@ impl<'a> Case<'a> {
             return Ok(());
         }
         Err(Code::Limit
-            .because(format_args!("{} already has {MAX_PENDING} pending actions, which is the limit", self.agent.name))
+            .because(format_args!(
+                "{} already has {MAX_PENDING} pending actions, which is the limit",
+                self.agent.name
+            ))
             .hint("Nothing ran. Try again once a person has answered some."))
     }
 
@@ -129,8 +142,15 @@ impl<'a> Case<'a> {
     pub fn with_advice(&self, held: ProposedAction) -> ProposedAction {
         let subject = self.parts.subject();
         let mut outdated = self.own(Status::Expired).filter(|other| other.subject == subject);
-        let why_again = outdated.find_map(|other| Some(format!("{} was approved, but {}.", other.public.id, other.public.outcome.as_ref()?.summary())));
-        let advice = why_again.or_else(|| advice(&self.action.effects, &self.decision, &self.config.settings.policy));
+        let why_again = outdated.find_map(|other| {
+            Some(format!(
+                "{} was approved, but {}.",
+                other.public.id,
+                other.public.outcome.as_ref()?.summary()
+            ))
+        });
+        let advice =
+            why_again.or_else(|| advice(&self.action.effects, &self.decision, &self.config.settings.policy));
         ProposedAction { advice, ..held }
     }
 

@@ -66,8 +66,12 @@ impl Authority {
             Err(why) => Ok(batch.iter().map(|_| Err(why.clone())).collect()),
         };
         match answers {
-            Ok(answers) => batch.into_iter().zip(answers).for_each(|(queued, answer)| _ = queued.reply.send(answer)),
-            Err(why) if batch.len() == 1 => batch.into_iter().for_each(|queued| _ = queued.reply.send(Err(why.clone()))),
+            Ok(answers) => {
+                batch.into_iter().zip(answers).for_each(|(queued, answer)| _ = queued.reply.send(answer))
+            }
+            Err(why) if batch.len() == 1 => {
+                batch.into_iter().for_each(|queued| _ = queued.reply.send(Err(why.clone())))
+            }
             Err(_) => {
                 for queued in batch {
                     Box::pin(self.answer_batch(self.begin().await, vec![queued])).await;
@@ -85,12 +89,18 @@ impl Authority {
                 continue;
             };
             let (action, restrictions) = (claim.action.clone(), claim.restrictions.clone());
-            let case = Case::open(&mut tx, agent, self.config()?, Basis::Claims, action, restrictions).await?;
+            let case =
+                Case::open(&mut tx, agent, self.config()?, Basis::Claims, action, restrictions).await?;
             let answer = AtADoor { case, claim }.answer().await?;
-            must_last |= matches!(answer, Answer::Run { approved: true, .. } | Answer::Pass | Answer::Held { .. });
+            must_last |=
+                matches!(answer, Answer::Run { approved: true, .. } | Answer::Pass | Answer::Held { .. });
             answers.push(Ok(answer));
         }
-        if must_last { self.publish(tx).await? } else { tx.commit().await? }
+        if must_last {
+            self.publish(tx).await?
+        } else {
+            tx.commit().await?
+        }
         Ok(answers)
     }
 
@@ -115,14 +125,21 @@ fn check_names(effects: &[Effect]) -> Result<()> {
     for effect in effects {
         if let Some(push) = &effect.push {
             names.push(&push.url);
-            names.extend(push.updates.iter().flat_map(|update| update.old.iter().chain(&update.new).chain([&update.name])));
+            names.extend(
+                push.updates
+                    .iter()
+                    .flat_map(|update| update.old.iter().chain(&update.new).chain([&update.name])),
+            );
         }
         if let Some(pull_request) = &effect.pull_request {
             names.extend(pull_request.urls.iter().chain([&pull_request.branch, &pull_request.head]));
         }
     }
     match names.iter().any(|name| name.len() > 4096 || name.contains('\0')) {
-        true => Err(Code::Invalid.because("effects: a URL, a ref or an id has a NUL in it, or is past 4,096 bytes")),
+        true => {
+            Err(Code::Invalid
+                .because("effects: a URL, a ref or an id has a NUL in it, or is past 4,096 bytes"))
+        }
         false => Ok(()),
     }
 }
@@ -194,7 +211,8 @@ impl AtADoor<'_> {
 
     /// Lets through what an outer door has asked about already, and is running now.
     async fn pass_as_a_step(&mut self) -> Result<bool> {
-        let outer: Vec<Record> = self.case.others.iter().filter(|other| self.is_inside(other)).cloned().collect();
+        let outer: Vec<Record> =
+            self.case.others.iter().filter(|other| self.is_inside(other)).cloned().collect();
         if outer.is_empty() {
             return Ok(false);
         }
@@ -203,7 +221,8 @@ impl AtADoor<'_> {
         let effects: Vec<Effect> = effects.cloned().collect();
         let parts = Parts::of(&effects);
         for mut running in outer {
-            let is_driven = self.claim.within.contains(&running.public.id) && effects.iter().all(|step| drives(&running, step));
+            let is_driven = self.claim.within.contains(&running.public.id)
+                && effects.iter().all(|step| drives(&running, step));
             match running.state.grants.after_passing(&parts, self.claim.door) {
                 _ if is_driven => {}
                 Some(grants) => {
@@ -221,7 +240,8 @@ impl AtADoor<'_> {
     fn is_inside(&self, other: &Record) -> bool {
         let Some(life) = other.life().after(Step::Resume, self.case.tx.now) else { return false };
         // No person saw what the mode released, and an inner door may know better where a push goes.
-        let counts = life.stage == Stage::Running { approved: true } || self.case.decision.policy == Verdict::AutoApprove;
+        let counts = life.stage == Stage::Running { approved: true }
+            || self.case.decision.policy == Verdict::AutoApprove;
         // A harness's hook can hand nothing down to its line.
         let is_named = !other.state.attended || self.claim.within.contains(&other.public.id);
         other.lease_until.is_some() && counts && is_named
@@ -229,7 +249,9 @@ impl AtADoor<'_> {
 
     async fn spend_an_approval(&mut self) -> Result<Option<Answer>> {
         for mut approval in self.case.approvals() {
-            let Some(grants) = approval.state.grants.spent_at(&self.case.parts, self.claim.door) else { continue };
+            let Some(grants) = approval.state.grants.spent_at(&self.case.parts, self.claim.door) else {
+                continue;
+            };
             if !approval.take(Step::Start(Basis::Claims), self.case.tx.now) {
                 continue;
             }
@@ -247,7 +269,8 @@ impl AtADoor<'_> {
 
     async fn release(&mut self) -> Result<Answer> {
         let mut record = self.case.draft()?;
-        record.state.grants = record.state.grants.after_passing(&self.case.parts, self.claim.door).unwrap_or_default();
+        record.state.grants =
+            record.state.grants.after_passing(&self.case.parts, self.claim.door).unwrap_or_default();
         self.set_lease(&mut record);
         self.case.file(&mut record).await?;
         self.case.replace_older(&record.public.id).await?;
@@ -294,5 +317,10 @@ impl AtADoor<'_> {
 /// Whether `step` is of the same kind as `running`, and by a tool that its tool calls to do its work.
 fn drives(running: &Record, step: &Effect) -> bool {
     let Some(tool) = step.words.first() else { return false };
-    running.public.action.effects.iter().any(|effect| effect.action_type == step.action_type && effect.drives.contains(tool))
+    running
+        .public
+        .action
+        .effects
+        .iter()
+        .any(|effect| effect.action_type == step.action_type && effect.drives.contains(tool))
 }

@@ -71,10 +71,11 @@ impl Authority {
         let summary = format!("use {} mode for {} min: “{reason}”", asked.mode, asked.minutes);
         let action =
             Action { effects: vec![Effect::new(ActionType::RequestElevation, summary)], ..Action::default() };
-let mut request = new_record(&tx, &agent, &*self.config()?, Basis::Facts, action, &decision)?;
-let (key_id, own_mode) = (agent.id.clone(), agent.state.mode);
-request.public.input = Some(ElevationInput { mode: asked.mode, minutes: asked.minutes, reason, key_id, own_mode });
-tx.insert_action(&mut request).await?;
+        let mut request = new_record(&tx, &agent, &*self.config()?, Basis::Facts, action, &decision)?;
+        let (key_id, own_mode) = (agent.id.clone(), agent.state.mode);
+        request.public.input =
+            Some(ElevationInput { mode: asked.mode, minutes: asked.minutes, reason, key_id, own_mode });
+        tx.insert_action(&mut request).await?;
         tx.log_action(Event::Created, &agent.name, &agent, &request.public, &decision.reason)?;
         self.publish(tx).await?;
         Ok(request.public)
@@ -165,10 +166,10 @@ async fn raise(
 
 /// Tells an agent, once for each elevation, that it is about to end.
 pub(super) async fn notice_of_ending(tx: &mut Tx, agent: &mut AgentRow) -> Result<Option<String>> {
-let Some(ending) = agent.state.elevated_at(tx.now) else { return Ok(None) };
-if !ending.ending_soon(tx.now) || agent.warned_until == Some(ending.until) {
-return Ok(None);
-}
+    let Some(ending) = agent.state.elevated_at(tx.now) else { return Ok(None) };
+    if !ending.ending_soon(tx.now) || agent.warned_until == Some(ending.until) {
+        return Ok(None);
+    }
     agent.warned_until = Some(ending.until);
     tx.save_agent(agent).await?;
     let (left, from) = (ending.minutes_left(tx.now), ending.from);

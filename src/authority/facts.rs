@@ -43,7 +43,8 @@ impl Authority {
         loop {
             if let Some(ran) = self.earlier_run(&job.access.agent, job.repeat_key(), tag).await? {
                 // If a push was sent, the forge itself shows whether its refs are still where it put them.
-                let succeeded = ran.action.outcome.as_ref().is_some_and(|outcome| outcome.ending() == Ending::Succeeded);
+                let succeeded =
+                    ran.action.outcome.as_ref().is_some_and(|outcome| outcome.ending() == Ending::Succeeded);
                 if !succeeded || !job.leaves_a_trace() {
                     return Ok(Ruling::Ran(ran.into()));
                 }
@@ -84,7 +85,11 @@ impl Authority {
                 }
                 Next::Send(started, notice) => {
                     // What spends an approval is on disk before anything is sent.
-                    if started.permit.is_approved() { self.publish(tx).await? } else { tx.commit().await? }
+                    if started.permit.is_approved() {
+                        self.publish(tx).await?
+                    } else {
+                        tx.commit().await?
+                    }
                     self.count_answer("run");
                     let (action, kept) = self.send(facts, *started).await?;
                     return Ok(Some(Ruling::Ran(Ran { action, kept, earlier: false, notice }.into())));
@@ -93,18 +98,31 @@ impl Authority {
         }
     }
 
-    async fn rule_in(&self, tx: &mut Tx, facts: &Facts, action: Action, door: &FromTheDoor, evidence: Option<&Evidence>) -> Result<Next> {
+    async fn rule_in(
+        &self,
+        tx: &mut Tx,
+        facts: &Facts,
+        action: Action,
+        door: &FromTheDoor,
+        evidence: Option<&Evidence>,
+    ) -> Result<Next> {
         let access = &facts.job().access;
         let agent = tx.lock_agent(&access.agent).await?.filter(|agent| !agent.removed);
         let agent = agent.ok_or_else(super::state::unknown_key)?;
-        let mut case = Case::open(tx, agent, access.config.clone(), Basis::Facts, action, door.restrictions.clone()).await?;
+        let mut case =
+            Case::open(tx, agent, access.config.clone(), Basis::Facts, action, door.restrictions.clone())
+                .await?;
         if let Some(pattern) = door.tag.as_ref().and_then(|tag| tag.asks.as_deref()) {
             case.decision = case.decision.clone().asked_by(pattern);
         }
         let next = AtTheGateway { case, facts }.rule(evidence).await?;
         match &next {
             Next::Answer(Ruling::Stopped(action)) => {
-                self.count_answer(if action.status == crate::approval::Status::Denied { "denied" } else { "held" });
+                self.count_answer(if action.status == crate::approval::Status::Denied {
+                    "denied"
+                } else {
+                    "held"
+                });
                 note(tx, door.tag.as_ref(), action, Noted::Stopped).await?;
             }
             Next::Send(started, _) => note(tx, door.tag.as_ref(), &started.record.public, Noted::Ran).await?,
@@ -117,12 +135,16 @@ impl Authority {
     async fn find_auto_merges_under_other_names(&self, job: &Job, action: &mut Action) -> Result<()> {
         for push in action.effects.iter_mut().filter_map(|effect| effect.push.as_mut()) {
             let repository = RepoId::of_url(&push.url);
-            let adding = push.updates.iter_mut().filter(|update| matches!(update.change, Change::Advance | Change::Rewrite));
+            let adding = push
+                .updates
+                .iter_mut()
+                .filter(|update| matches!(update.change, Change::Advance | Change::Rewrite));
             for update in adding {
                 let armed = self.begin().await?.armed_named(&update.name).await?;
                 for armed in armed.iter().filter(|armed| Some(&armed.head) != update.new.as_ref()) {
                     if let Some(path) = armed.repository.strip_prefix(&format!("{}/", repository.host())) {
-                        update.armed |= job.access.upstream.is_same_repository(path, repository.path()).await?;
+                        update.armed |=
+                            job.access.upstream.is_same_repository(path, repository.path()).await?;
                     }
                 }
             }
@@ -138,7 +160,8 @@ struct AtTheGateway<'a> {
 
 impl AtTheGateway<'_> {
     async fn rule(mut self, evidence: Option<&Evidence>) -> Result<Next> {
-        let (job, stopped) = (self.facts.job(), |action: ProposedAction| Next::Answer(Ruling::Stopped(action.into())));
+        let (job, stopped) =
+            (self.facts.job(), |action: ProposedAction| Next::Answer(Ruling::Stopped(action.into())));
         if job.repeat_key().is_some_and(|key| self.case.others.iter().any(|other| other.is_a_run_of(&key))) {
             return Ok(Next::AwaitEarlierRun);
         }
@@ -146,7 +169,8 @@ impl AtTheGateway<'_> {
             return Ok(stopped(denied));
         }
 
-        let approval = self.case.approvals().into_iter().find(|approval| is_as_shown(approval, self.facts, &self.case));
+        let approval =
+            self.case.approvals().into_iter().find(|approval| is_as_shown(approval, self.facts, &self.case));
         if approval.is_none() && self.case.decision.policy != Verdict::AutoApprove {
             return Ok(self.hold(evidence).await?.map_or(Next::GatherEvidence, stopped));
         }
@@ -172,7 +196,8 @@ impl AtTheGateway<'_> {
 
     /// `None` if it takes the evidence to file it.
     async fn hold(&mut self, evidence: Option<&Evidence>) -> Result<Option<ProposedAction>> {
-        if let Some(same) = self.case.pending().filter(|pending| is_as_shown(pending, self.facts, &self.case)) {
+        if let Some(same) = self.case.pending().filter(|pending| is_as_shown(pending, self.facts, &self.case))
+        {
             return Ok(Some(self.case.with_advice(same.public.clone())));
         }
         self.case.require_room().await?;
@@ -200,10 +225,12 @@ impl AtTheGateway<'_> {
     /// An approval of more than this, such as a line's or "and one PR", gives this its own, and keeps the rest.
     async fn split_off(&mut self, mut wider: Record) -> Result<Record> {
         let (now, not_open) = (self.case.tx.now, || Code::Conflict.because("the approval has ended"));
-        self.case.decision = self.case.decision.clone().held_as(wider.public.reason_code, &wider.public.reason);
+        self.case.decision =
+            self.case.decision.clone().held_as(wider.public.reason_code, &wider.public.reason);
         let mut own = self.draft()?;
         own.public.expires_at = wider.public.expires_at;
-        (own.public.decided_by, own.public.decided_at) = (wider.public.decided_by.clone(), wider.public.decided_at);
+        (own.public.decided_by, own.public.decided_at) =
+            (wider.public.decided_by.clone(), wider.public.decided_at);
         own.state.repeat_key = self.facts.job().repeat_key();
         if !own.take(Step::Approve, now) {
             return Err(not_open());

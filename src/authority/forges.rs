@@ -15,7 +15,10 @@ impl TokenRow {
     }
 
     fn credential(&self) -> Credential {
-        Credential { source: format!("token {} for {}", self.id, self.forge.host()), account: self.person.name.clone() }
+        Credential {
+            source: format!("token {} for {}", self.id, self.forge.host()),
+            account: self.person.name.clone(),
+        }
     }
 }
 
@@ -51,13 +54,20 @@ impl Authority {
         match tokens.into_iter().find(|token| is_wanted(&token.forge)) {
             Some(token) => self.access_by(agent.id, token),
             None => Err(Code::Forbidden
-                .because(format_args!("the gateway serves no forge there: {} has no token for it, and none is shared", agent.owner.name))
+                .because(format_args!(
+                    "the gateway serves no forge there: {} has no token for it, and none is shared",
+                    agent.owner.name
+                ))
                 .hint("A person adds theirs with `ceiling forge add`.")),
         }
     }
 
     /// `None` unless this very credential is still one that the agent would get.
-    pub(super) async fn access_with(&self, agent: &AgentId, credential: Option<&Credential>) -> Result<Option<Access>> {
+    pub(super) async fn access_with(
+        &self,
+        agent: &AgentId,
+        credential: Option<&Credential>,
+    ) -> Result<Option<Access>> {
         let mut tx = self.begin().await?;
         let Some(agent) = tx.lock_agent(agent).await? else { return Ok(None) };
         let mut tokens = tokens_for(&mut tx, &agent).await?.into_iter();
@@ -74,7 +84,9 @@ impl Authority {
     pub async fn add_forge(&self, person: &PersonRow, new: NewForge) -> Result<ForgeSummary> {
         let url = net::url_for_secrets(&new.url)?;
         if url.path() != "/" {
-            return Err(Code::Invalid.because("url: give the forge's address alone, with no path").hint("Name repositories with --repo."));
+            return Err(Code::Invalid
+                .because("url: give the forge's address alone, with no path")
+                .hint("Name repositories with --repo."));
         }
         let token = new.token.expose();
         if token.len() < 8 || !token.bytes().all(|byte| byte.is_ascii_graphic()) {
@@ -83,11 +95,16 @@ impl Authority {
         let forge = Forge {
             url: url.origin().ascii_serialization(),
             kind: new.kind.or_else(|| ForgeKind::hinted_by(url.host_str()?)),
-            repositories: new.repositories.iter().map(|name| repository_pattern(name)).collect::<Result<_>>()?,
+            repositories: new
+                .repositories
+                .iter()
+                .map(|name| repository_pattern(name))
+                .collect::<Result<_>>()?,
         };
 
         let mut tx = self.begin().await?;
-        let is_the_same = |row: &TokenRow| row.person == *person && row.forge.url == forge.url && row.token == new.token;
+        let is_the_same =
+            |row: &TokenRow| row.person == *person && row.forge.url == forge.url && row.token == new.token;
         let id = match tx.tokens().await?.into_iter().find(is_the_same) {
             Some(same) => same.id,
             None => secret::random(8)?,
@@ -95,7 +112,8 @@ impl Authority {
         let row = TokenRow { forge, token: new.token, id, person: person.clone(), shared: new.shared };
         tx.put_token(&row).await?;
         let shared = row.shared.then(|| "(shared)".to_owned());
-        let words: Vec<String> = [row.forge.url.clone()].into_iter().chain(row.forge.repositories.clone()).chain(shared).collect();
+        let words: Vec<String> =
+            [row.forge.url.clone()].into_iter().chain(row.forge.repositories.clone()).chain(shared).collect();
         tx.log(Event::ForgeAdded, &person.name, None, words.join(" "))?;
         self.publish(tx).await?;
         Ok(row.summary())
@@ -112,10 +130,13 @@ impl Authority {
             (Some(own), _) => own,
             (None, Some(shared)) if person.is_owner() => shared,
             (None, Some(shared)) => {
-                return Err(Code::Forbidden.because(format_args!("the token for {url_or_host} is {}'s", shared.person.name)));
+                return Err(Code::Forbidden
+                    .because(format_args!("the token for {url_or_host} is {}'s", shared.person.name)));
             }
             (None, None) => {
-                return Err(Code::NotFound.because(format_args!("you have no token for {url_or_host}")).hint("`ceiling forge list` shows them all."));
+                return Err(Code::NotFound
+                    .because(format_args!("you have no token for {url_or_host}"))
+                    .hint("`ceiling forge list` shows them all."));
             }
         };
         tx.delete_token(row).await?;

@@ -15,7 +15,6 @@ use super::{Authority, http};
 use crate::error::{Code, Context, Result};
 use crate::net;
 
-
 pub struct Listen {
     pub address: String,
     /// The certificate chain and the private key, as PEM files.
@@ -66,15 +65,17 @@ impl Authority {
             .trim_end_matches('/')
             .into();
 
-let (authority, routes) = (self.clone(), http::network(self));
-let tcp = tcp.tap_io(without_delay as fn(&mut TcpStream));
-let server = match acceptor {
-    Some(acceptor) => tokio::spawn(authority.serve_connections(tcp, routes, move |stream| {
-        let handshake = acceptor.accept(stream);
-        async { Some((handshake.await.ok()?, ())) }
-    })),
-    None => tokio::spawn(authority.serve_connections(tcp, routes, |stream| async { Some((stream, ())) })),
-};
+        let (authority, routes) = (self.clone(), http::network(self));
+        let tcp = tcp.tap_io(without_delay as fn(&mut TcpStream));
+        let server = match acceptor {
+            Some(acceptor) => tokio::spawn(authority.serve_connections(tcp, routes, move |stream| {
+                let handshake = acceptor.accept(stream);
+                async { Some((handshake.await.ok()?, ())) }
+            })),
+            None => {
+                tokio::spawn(authority.serve_connections(tcp, routes, |stream| async { Some((stream, ())) }))
+            }
+        };
         Ok((url, server))
     }
 }

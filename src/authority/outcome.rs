@@ -21,10 +21,12 @@ impl Authority {
         let mut record = find_own(&mut tx, &agent, id).await?;
         // Only a push of exact commits can be repeated with no new risk.
         let effects = &record.public.action.effects;
-        outcome.changed_nothing &= effects.iter().all(|effect| effect.push.is_some() && effect.binds.is_empty());
+        outcome.changed_nothing &=
+            effects.iter().all(|effect| effect.push.is_some() && effect.binds.is_empty());
         outcome.detail = outcome.detail.map(|detail| shorten(&detail, 1000).into());
 
-        let is_a_retry = record.public.basis == Basis::Claims && record.public.outcome.as_ref() == Some(&outcome);
+        let is_a_retry =
+            record.public.basis == Basis::Claims && record.public.outcome.as_ref() == Some(&outcome);
         if is_a_retry {
             return Ok(record.public);
         }
@@ -48,12 +50,19 @@ async fn forget_new_branches(tx: &mut Tx, record: &Record) -> Result<()> {
 }
 
 /// `by` is whose word the outcome is.
-pub async fn finish(tx: &mut Tx, agent: &AgentRow, record: &mut Record, by: Basis, outcome: Outcome) -> Result<()> {
+pub async fn finish(
+    tx: &mut Tx,
+    agent: &AgentRow,
+    record: &mut Record,
+    by: Basis,
+    outcome: Outcome,
+) -> Result<()> {
     let ending = outcome.ending();
     if !record.take(Step::Finish(by, ending), tx.now) {
         let (id, status) = (&record.public.id, record.public.status);
         return Err(match record.public.basis {
-            Basis::Facts => Code::Conflict.because(format_args!("{id} is the gateway's to carry out, and takes no outcome")),
+            Basis::Facts => Code::Conflict
+                .because(format_args!("{id} is the gateway's to carry out, and takes no outcome")),
             Basis::Claims => Code::Conflict.because(format_args!("{id} is {status}, so it takes no outcome")),
         });
     }
@@ -72,8 +81,12 @@ pub async fn interrupt(tx: &mut Tx, agent: &AgentRow, record: &mut Record) -> Re
     record.lease_until = None;
     if record.state.attended && record.take(Step::Interrupt, tx.now) {
         let detail = match record.public.basis {
-            Basis::Claims => "interrupted: its door went away before the command ended, so the result is unknown",
-            Basis::Facts => "interrupted: the authority stopped while carrying it out, so it may have been sent",
+            Basis::Claims => {
+                "interrupted: its door went away before the command ended, so the result is unknown"
+            }
+            Basis::Facts => {
+                "interrupted: the authority stopped while carrying it out, so it may have been sent"
+            }
         };
         record.public.outcome = Some(Outcome::saying(detail));
         record.state.is_untold = record.state.repeat_key.is_some();

@@ -72,10 +72,10 @@ impl Authority {
                 tx.save_agent(&agent).await?;
             }
             for mut action in tx.open_actions(&agent.id).await? {
-let is_their_approval = action.public.decided_by.as_ref() == Some(&person.name);
-if is_their_approval && action.take(Step::Expire, tx.now) {
-tx.save_action(&action).await?;
-}
+                let is_their_approval = action.public.decided_by.as_ref() == Some(&person.name);
+                if is_their_approval && action.take(Step::Expire, tx.now) {
+                    tx.save_action(&action).await?;
+                }
             }
         }
         tx.delete_person(&person.id).await?;

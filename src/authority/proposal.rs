@@ -13,7 +13,14 @@ use crate::wire::{ActionId, ProposedAction};
 const LARGEST_UNREAD: usize = 256 << 10;
 
 /// In the stage that the decision starts it in, and with nothing granted yet.
-pub fn new_record(tx: &Tx, agent: &AgentRow, config: &Config, basis: Basis, action: Action, decision: &Decision) -> Result<Record> {
+pub fn new_record(
+    tx: &Tx,
+    agent: &AgentRow,
+    config: &Config,
+    basis: Basis,
+    action: Action,
+    decision: &Decision,
+) -> Result<Record> {
     let stage = match decision.policy {
         Verdict::AutoApprove => Stage::Running { approved: false },
         Verdict::RequireApproval => Stage::Pending,
@@ -56,8 +63,14 @@ pub fn abridged(action: Action) -> Action {
         return action;
     }
     let short = |text: &str| shorten(text, 1000).into_owned();
-    let effects = action.effects.iter().take(100).map(|effect| Effect::new(effect.action_type, short(&effect.summary)));
-    Action { command: short(&action.command), cwd: short(&action.cwd), repo: None, effects: effects.collect() }
+    let effects =
+        action.effects.iter().take(100).map(|effect| Effect::new(effect.action_type, short(&effect.summary)));
+    Action {
+        command: short(&action.command),
+        cwd: short(&action.cwd),
+        repo: None,
+        effects: effects.collect(),
+    }
 }
 
 /// The ways that are open to an agent whose action is held. None of them is a way round.

@@ -62,7 +62,9 @@ pub async fn note(tx: &mut Tx, tag: Option<&CallTag>, action: &ProposedAction, w
     if action.status == Status::Pending {
         // The command will be repeated from its start, and what it has done so far must not be asked for again.
         for (_, id) in tx.noted_calls(&notes).await? {
-            if let Some(mut earlier) = tx.action(&id).await?.filter(|earlier| earlier.public.status == Status::Executed) {
+            if let Some(mut earlier) =
+                tx.action(&id).await?.filter(|earlier| earlier.public.status == Status::Executed)
+            {
                 earlier.state.is_untold = earlier.state.repeat_key.is_some();
                 tx.save_action(&earlier).await?;
             }
@@ -94,7 +96,12 @@ impl Authority {
     }
 
     /// What came of the same thing when an approval carried it out. It is told once, and waited for if need be.
-    pub(super) async fn earlier_run(&self, agent: &AgentId, key: Option<String>, tag: Option<&CallTag>) -> Result<Option<Ran>> {
+    pub(super) async fn earlier_run(
+        &self,
+        agent: &AgentId,
+        key: Option<String>,
+        tag: Option<&CallTag>,
+    ) -> Result<Option<Ran>> {
         let Some(key) = key else { return Ok(None) };
         let mut changed = self.changed.subscribe();
         loop {
@@ -108,7 +115,12 @@ impl Authority {
                 let (output, kept) = tx.result(&record.public.id).await?.unzip();
                 tx.commit().await?;
                 let action = ProposedAction { output, ..record.public };
-                return Ok(Some(Ran { notice: Some(action.told_again()), action, kept: kept.unwrap_or(Kept::Nothing), earlier: true }));
+                return Ok(Some(Ran {
+                    notice: Some(action.told_again()),
+                    action,
+                    kept: kept.unwrap_or(Kept::Nothing),
+                    earlier: true,
+                }));
             }
             drop(tx);
             tokio::select! {
@@ -125,7 +137,10 @@ impl Authority {
         for (name, id) in tx.noted_calls(&notes_of(&agent.id, id)).await? {
             let noted = name.strip_prefix(&id.0).and_then(|what| what.parse().ok());
             let (Some(noted), Some(record)) = (noted, tx.action(&id).await?) else { continue };
-            let ran_at = tx.result(&id).await?.map(|(output, _)| Output { ran_at: output.ran_at, ..Output::default() });
+            let ran_at = tx
+                .result(&id)
+                .await?
+                .map(|(output, _)| Output { ran_at: output.ran_at, ..Output::default() });
             let action = Box::new(ProposedAction { output: ran_at, ..record.public });
             all.push(match noted {
                 Noted::Stopped => Submitted::stopped(action),

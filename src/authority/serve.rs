@@ -94,20 +94,26 @@ async fn run(options: &Options) -> Result<()> {
         let server = authority.listen(listen).await?;
         servers.spawn(async { _ = server.await });
     }
-let agents = |listener| {
-    authority.clone().serve_connections(listener, http::agents_socket(&authority), |stream| async { Some((stream, ())) })
-};
-servers.spawn(agents(bind(&home.agents_socket(), 0o600)?));
-let people = http::people_socket(&authority, options.on_demand);
-servers.spawn(authority.clone().serve_connections(bind(&home.people_socket(), 0o600)?, people, |stream| async {
-    let peer = http::Peer::of(&stream);
-    Some((stream, peer))
-}));
-if let Some(socket) = &options.socket {
-    servers.spawn(agents(bind(socket, 0o666)?));
-}
-servers.spawn(authority.clone().send_notifications());
-tokio::spawn(carry_out_approvals(authority.clone()));
+    let agents = |listener| {
+        authority.clone().serve_connections(listener, http::agents_socket(&authority), |stream| async {
+            Some((stream, ()))
+        })
+    };
+    servers.spawn(agents(bind(&home.agents_socket(), 0o600)?));
+    let people = http::people_socket(&authority, options.on_demand);
+    servers.spawn(authority.clone().serve_connections(
+        bind(&home.people_socket(), 0o600)?,
+        people,
+        |stream| async {
+            let peer = http::Peer::of(&stream);
+            Some((stream, peer))
+        },
+    ));
+    if let Some(socket) = &options.socket {
+        servers.spawn(agents(bind(socket, 0o666)?));
+    }
+    servers.spawn(authority.clone().send_notifications());
+    tokio::spawn(carry_out_approvals(authority.clone()));
 
     if !options.on_demand {
         let place =
@@ -190,13 +196,12 @@ async fn until_idle(authority: &Authority, options: &Options) {
     loop {
         tokio::time::sleep(Duration::from_secs(1)).await;
         if let Err(why) = authority.begin().await {
-log(why);
+            log(why);
         }
         if !lock(&authority.leases).is_empty() {
             authority.touch();
         }
-        if options.on_demand
-            && (lock(&authority.last_used).elapsed() > IDLE || !options.home.lock().exists())
+        if options.on_demand && (lock(&authority.last_used).elapsed() > IDLE || !options.home.lock().exists())
         {
             return;
         }

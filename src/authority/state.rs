@@ -80,7 +80,7 @@ impl Authority {
             config: Mutex::new(config.map(Arc::new)),
             queue: Mutex::default(),
             leases: Mutex::default(),
-last_sweep: tokio::sync::Mutex::default(),
+            last_sweep: tokio::sync::Mutex::default(),
             answers: Mutex::default(),
             changed: watch::Sender::new(()),
             stopping: watch::Sender::new(false),

@@ -63,7 +63,8 @@ impl Authority {
         };
         let sent = leave.send(&facts, before_sending).await;
 
-        let answer = sent.as_ref().map_or_else(|why| format!("not sent: {why}"), |done| done.outcome.summary());
+        let answer =
+            sent.as_ref().map_or_else(|why| format!("not sent: {why}"), |done| done.outcome.summary());
         let mut tx = self.begin().await?;
         if let Some((agent, record)) = tx.lock_action(&leave.action).await? {
             let reason = format!("{}: {answer}", crate::approval::title(&action));

@@ -34,7 +34,13 @@ impl Args {
             out,
             &self.ids,
             "/approve",
-            &Approve { minutes: self.minutes, always: self.always, with_pr: self.with_pr, send: self.send, no_send: false },
+            &Approve {
+                minutes: self.minutes,
+                always: self.always,
+                with_pr: self.with_pr,
+                send: self.send,
+                no_send: false,
+            },
         )
     }
 }

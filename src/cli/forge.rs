@@ -45,7 +45,8 @@ impl Args {
         let client = people()?;
         match self.action {
             Action::Add { url, token_file, kind, repositories } => {
-                let new = NewForge { url, token: read_secret(&token_file)?, kind, repositories, shared: false };
+                let new =
+                    NewForge { url, token: read_secret(&token_file)?, kind, repositories, shared: false };
                 out.show(&client.post("/api/forges", &new)?, |forge: &Forge| {
                     format!("Guards that start from now on reach {} through the gateway.\nKeep {} where no agent can read it.", forge.url, token_file.display())
                 })

@@ -59,11 +59,14 @@ impl Gate<'_> {
             claim.action = text::redact_action(action.clone());
             let (answer, lease) = client.retrying(|client| client.lease("/api/agent/ask", &claim))?;
             match answer {
-                Answer::NeedsEvidence if claim.evidence.is_none() => claim.evidence = Some(gather(&mut action)),
+                Answer::NeedsEvidence if claim.evidence.is_none() => {
+                    claim.evidence = Some(gather(&mut action))
+                }
                 Answer::NeedsEvidence => return Err(no_decision().into()),
                 Answer::Run { id, approved, notice } => {
                     notice.inspect(|notice| eprintln!("ceiling: {}", text::one_line(notice)));
-                    let running = Running { id, is_approved: approved, client: client.clone(), _lease: lease };
+                    let running =
+                        Running { id, is_approved: approved, client: client.clone(), _lease: lease };
                     return Ok(Permit(Some(running)));
                 }
                 Answer::Pass => return Ok(Permit(None)),

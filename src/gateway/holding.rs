@@ -75,7 +75,8 @@ impl Holdings {
     /// The holdings that no job has now, by name. Whether an action still needs one is the store's to say.
     pub fn idle(&self) -> HashMap<String, PathBuf> {
         let all = entries(&self.dir).flat_map(|agent| entries(&agent)).filter(|dir| !dir.ends_with(STAGED));
-        let is_idle = |dir: &PathBuf| lock(&self.in_use).get(dir).is_none_or(|holding| holding.strong_count() == 0);
+        let is_idle =
+            |dir: &PathBuf| lock(&self.in_use).get(dir).is_none_or(|holding| holding.strong_count() == 0);
         all.filter(is_idle).filter_map(|dir| Some((dir.file_name()?.to_str()?.to_owned(), dir))).collect()
     }
 
@@ -83,7 +84,8 @@ impl Holdings {
     pub fn forget_staged_before(&self, cutoff: SystemTime) {
         let repositories = entries(&self.dir).flat_map(|agent| entries(&agent.join(STAGED)));
         for repository in repositories {
-            for object in entries(&repository).filter(|object| modified(object).is_some_and(|at| at < cutoff)) {
+            for object in entries(&repository).filter(|object| modified(object).is_some_and(|at| at < cutoff))
+            {
                 let _ = fs::remove_file(object);
             }
         }
@@ -121,7 +123,8 @@ impl Holding {
     pub async fn spool(&self, name: &str, bytes: impl AsyncRead + Unpin, most: u64) -> Result<Spooled> {
         create_private_dir(&self.dir)?;
         self.check_quota()?;
-        let mut file = tokio::fs::File::create(self.path(name)).await.or_code(Code::Unavailable, CANT_STORE)?;
+        let mut file =
+            tokio::fs::File::create(self.path(name)).await.or_code(Code::Unavailable, CANT_STORE)?;
         let (mut bytes, mut buffer) = (bytes.take(most + 1), Vec::with_capacity(256 << 10));
         let (mut hash, mut size) = (Sha256::new(), 0);
         loop {
@@ -164,7 +167,10 @@ impl Drop for Holding {
 
 /// A request's body, for [`Holding::spool`].
 pub fn reader_of(body: axum::body::Body) -> impl tokio::io::AsyncBufRead + Unpin {
-    tokio_util::io::StreamReader::new(futures_util::TryStreamExt::map_err(body.into_data_stream(), std::io::Error::other))
+    tokio_util::io::StreamReader::new(futures_util::TryStreamExt::map_err(
+        body.into_data_stream(),
+        std::io::Error::other,
+    ))
 }
 
 pub fn entries(dir: &Path) -> impl Iterator<Item = PathBuf> + use<> {

@@ -43,7 +43,8 @@ impl Job {
 
     /// `None` if this authority doesn't have it.
     pub fn reopen(access: Access, name: &str) -> Option<Self> {
-        let holding = access.gateway.holdings.reopen(&access.agent, name, access.config.settings.max_held_mib << 20)?;
+        let holding =
+            access.gateway.holdings.reopen(&access.agent, name, access.config.settings.max_held_mib << 20)?;
         let work = serde_json::from_slice(&std::fs::read(holding.path(WORK_FILE)).ok()?).ok()?;
         Some(Self { access, work, holding })
     }

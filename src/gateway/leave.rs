@@ -69,7 +69,8 @@ pub(super) struct Write<'a> {
 
 impl Leave {
     pub(super) async fn check(&self, write: Write<'_>) -> Result<()> {
-        let refuse = |what: String| Err(Code::Forbidden.because(format_args!("{} is not for {what}", self.action)));
+        let refuse =
+            |what: String| Err(Code::Forbidden.because(format_args!("{} is not for {what}", self.action)));
         if !self.is_in_scope(&write).await? {
             return refuse("a write outside the repository or organisation that it shows".into());
         }

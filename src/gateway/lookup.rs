@@ -115,7 +115,8 @@ impl Api<'_> {
         let Some(json) = self.in_repository(repository, &below).await? else { return Ok(None) };
         let forge = &self.upstream.forge;
         let own = forge.url_of(repository);
-        let url = member(&json, &["/html_url", "/web_url"]).unwrap_or_else(|| format!("{repository}#{number}"));
+        let url =
+            member(&json, &["/html_url", "/web_url"]).unwrap_or_else(|| format!("{repository}#{number}"));
         let Some(mut facts) = PullRequestFacts::read_in(&json, &own, &url) else { return Ok(None) };
         let source = match gitlab_fork(&json).and_then(Value::as_u64) {
             Some(fork) => self.name_by_id(fork).await?,
@@ -129,7 +130,9 @@ impl Api<'_> {
     pub async fn number_from(&self, repository: &str, owner: &str, branch: &str) -> Result<Option<u64>> {
         let filter = match self.kind {
             ForgeKind::GitLab => format!("state=opened&source_branch={}", encoded(branch)),
-            ForgeKind::GitHub | ForgeKind::Gitea => format!("state=open&head={}", encoded(&format!("{owner}:{branch}"))),
+            ForgeKind::GitHub | ForgeKind::Gitea => {
+                format!("state=open&head={}", encoded(&format!("{owner}:{branch}")))
+            }
         };
         let found = self.in_repository(repository, &format!("/{}?{filter}", self.pull_requests())).await?;
         Ok(found.and_then(|all| all.pointer("/0/iid").or(all.pointer("/0/number"))?.as_u64()))
@@ -153,7 +156,8 @@ impl Upstream {
     }
 
     pub async fn is_same_repository(&self, one: &str, other: &str) -> Result<bool> {
-        Ok(one.eq_ignore_ascii_case(other) || self.current_name(one).await? == self.current_name(other).await?)
+        Ok(one.eq_ignore_ascii_case(other)
+            || self.current_name(one).await? == self.current_name(other).await?)
     }
 
     /// A repository that was named with `--repo` is still served under its new name.

@@ -78,7 +78,8 @@ impl Mirrors {
         let dir = self.dir.join(crate::secret::sha256(format!("{} {url}", upstream.credential.account)));
         // The token is in git's environment, which other users can't read, and never in its arguments.
         let header = format!("Authorization: {}", upstream.authorization(Scheme::Git));
-        let git = isolated_git().with_var("GIT_DIR", &dir).with_config(&format!("http.{url}.extraHeader"), &header);
+        let git =
+            isolated_git().with_var("GIT_DIR", &dir).with_config(&format!("http.{url}.extraHeader"), &header);
         let last_look = self.last_look_at(&dir);
         Mirror { url, git, scrubber: upstream.scrubber(), dir, last_look, all: self.clone(), quota }
     }
@@ -97,7 +98,8 @@ impl Mirrors {
             } else if dir.join(USED_STAMP).exists() {
                 let last_look = self.last_look_at(&dir);
                 let _alone = lock(&last_look);
-                let when_needed = ["-c", "gc.auto=6700", "-c", "gc.autoDetach=false", "gc", "--auto", "--quiet"];
+                let when_needed =
+                    ["-c", "gc.auto=6700", "-c", "gc.autoDetach=false", "gc", "--auto", "--quiet"];
                 let _ = isolated_git().with_var("GIT_DIR", &dir).bytes(&when_needed);
             }
         }
@@ -106,7 +108,8 @@ impl Mirrors {
 
     /// Removes the least recently used mirrors until the rest fit. One that is needed again is cloned again.
     fn shrink_to(&self, quota: u64) {
-        let mut all: Vec<_> = entries(&self.dir).map(|dir| (last_used(&dir), size_of_dir(&dir), dir)).collect();
+        let mut all: Vec<_> =
+            entries(&self.dir).map(|dir| (last_used(&dir), size_of_dir(&dir), dir)).collect();
         all.sort();
         let mut total: u64 = all.iter().map(|(_, size, _)| size).sum();
         for (_, size, dir) in all {
@@ -151,7 +154,11 @@ impl Mirror {
             _ => {}
         }
         let refs = self.fetch().map_err(|why| {
-            Code::Unavailable.because(format_args!("{}: {}", self.url, self.scrubber.text(why.message.as_bytes())))
+            Code::Unavailable.because(format_args!(
+                "{}: {}",
+                self.url,
+                self.scrubber.text(why.message.as_bytes())
+            ))
         });
         *last_look = Some((Instant::now(), refs.clone()));
         refs
@@ -173,7 +180,8 @@ impl Mirror {
 
     fn tips(&self) -> Result<std::collections::BTreeMap<String, String>> {
         let listed = self.git.text(&["for-each-ref", "--format=%(refname) %(objectname)"])?;
-        let tips = listed.lines().filter_map(|line| line.split_once(' ')).filter(|(name, _)| is_mirrored(name));
+        let tips =
+            listed.lines().filter_map(|line| line.split_once(' ')).filter(|(name, _)| is_mirrored(name));
         Ok(tips.map(|(name, id)| (name.into(), id.into())).collect())
     }
 
@@ -186,7 +194,8 @@ impl Mirror {
         if self.tips()? != forge.tips {
             self.remove_stale_locks();
             let left_out = NOT_MIRRORED.iter().map(|kind| format!("^refs/{kind}/*"));
-            let fetch = ["fetch", "--prune", "--no-tags", "--no-write-fetch-head", "--", &self.url, "+refs/*:refs/*"];
+            let fetch =
+                ["fetch", "--prune", "--no-tags", "--no-write-fetch-head", "--", &self.url, "+refs/*:refs/*"];
             self.git.bytes(&fetch.map(String::from).into_iter().chain(left_out).collect::<Vec<_>>())?;
         }
         File::create(self.dir.join(USED_STAMP)).context(CANT_WRITE)?;
@@ -212,7 +221,8 @@ impl Mirror {
     fn remove_stale_locks(&self) {
         let refs = walkdir::WalkDir::new(self.dir.join("refs")).into_iter().flatten();
         for file in refs.map(walkdir::DirEntry::into_path).chain(entries(&self.dir)) {
-            if file.extension().is_some_and(|kind| kind == "lock") || file == self.dir.join("packed-refs.new") {
+            if file.extension().is_some_and(|kind| kind == "lock") || file == self.dir.join("packed-refs.new")
+            {
                 let _ = fs::remove_file(file);
             }
         }
@@ -220,7 +230,13 @@ impl Mirror {
 
     /// The refs and capabilities that start a push.
     pub fn advertise(&self) -> Result<Vec<u8>> {
-        let args = ["-c", "receive.advertisePushOptions=true", "receive-pack", "--stateless-rpc", "--advertise-refs"];
+        let args = [
+            "-c",
+            "receive.advertisePushOptions=true",
+            "receive-pack",
+            "--stateless-rpc",
+            "--advertise-refs",
+        ];
         self.git.bytes(&[&args.map(OsStr::new)[..], &[self.dir.as_os_str()]].concat())
     }
 }

@@ -18,9 +18,9 @@ pub enum Received {
 
 pub async fn receive(visit: Visit, body: Body) -> Received {
     match git::recognise(&visit) {
-        Some((repository, service)) => {
-            for_git(visit, repository, service, body).await.unwrap_or_else(|why| Received::Answered(git::refusal(&why)))
-        }
+        Some((repository, service)) => for_git(visit, repository, service, body)
+            .await
+            .unwrap_or_else(|why| Received::Answered(git::refusal(&why))),
         None => for_the_api(visit, body).await.unwrap_or_else(|why| Received::Answered(api::refusal(&why))),
     }
 }

@@ -5,17 +5,20 @@ use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use serde_json::json;
 
+use super::api;
 use super::done::{Kept, Report};
 use super::git::{self, Commands};
 use super::visit::Visit;
-use super::api;
 use crate::error::{Code, Error};
 use crate::wire::{Outcome, ProposedAction, Status};
 
 /// Whoever waits for the result of a write.
 pub enum Client {
     /// With a tag, a door is there to tell the agent why a push was stopped.
-    Git { commands: Commands, is_tagged: bool },
+    Git {
+        commands: Commands,
+        is_tagged: bool,
+    },
     Api(Visit),
 }
 
@@ -62,7 +65,9 @@ impl Client {
                 report.said.extend(notice.map(|notice| notice + "\n"));
                 report
             }
-            Verdict::Ran { outcome, .. } => return self.failure(&Code::Unavailable.because(outcome.summary())),
+            Verdict::Ran { outcome, .. } => {
+                return self.failure(&Code::Unavailable.because(outcome.summary()));
+            }
         };
         git::result(commands, &report)
     }
@@ -72,11 +77,14 @@ impl Client {
             Verdict::Nothing => self.failure(&Code::Failed.because("the gateway found nothing to send")),
             Verdict::Stopped(action) => {
                 // gh and glab print `message`.
-                (StatusCode::FORBIDDEN, Json(json!({"message": action.told(), "id": action.id}))).into_response()
+                (StatusCode::FORBIDDEN, Json(json!({"message": action.told(), "id": action.id})))
+                    .into_response()
             }
-            Verdict::Ran { kept: Kept::Reply { status, headers, body }, .. } => {
-                visit.reply(StatusCode::from_u16(status).unwrap_or(StatusCode::BAD_GATEWAY), &headers, body.into())
-            }
+            Verdict::Ran { kept: Kept::Reply { status, headers, body }, .. } => visit.reply(
+                StatusCode::from_u16(status).unwrap_or(StatusCode::BAD_GATEWAY),
+                &headers,
+                body.into(),
+            ),
             // Not a 5xx, which a client would try again by itself.
             Verdict::Ran { outcome, .. } => self.failure(&Code::Failed.because(outcome.summary())),
         }

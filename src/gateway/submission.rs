@@ -46,21 +46,28 @@ impl SubmissionReader {
         }
         let mut received = Vec::new();
         for (position, command) in self.submission.commands.into_iter().enumerate() {
-            received.push(ReceivedCommand::take_in(&access, &holding, position, command, &mut self.rest).await?);
+            received
+                .push(ReceivedCommand::take_in(&access, &holding, position, command, &mut self.rest).await?);
         }
         let Some(mut received) = received.into_iter().collect::<Option<Vec<_>>>() else { return Ok(None) };
-        let work = if self.submission.ahead { Some(Work::Steps(received)) } else { received.pop().map(Work::Command) };
+        let work = if self.submission.ahead {
+            Some(Work::Steps(received))
+        } else {
+            received.pop().map(Work::Command)
+        };
         Ok(work.map(|work| Job { access, work, holding }))
     }
 }
 
 impl Job {
     pub fn of_lfs_push(access: Access, push: &LfsPush) -> Result<Self> {
-        let repository = access.upstream.forge.repository_at(&push.url).map(|repository| repository.path().to_owned());
+        let repository =
+            access.upstream.forge.repository_at(&push.url).map(|repository| repository.path().to_owned());
         let repository = repository.filter(|path| is_a_repository_name(path));
         let repository = repository.ok_or_else(|| Code::Invalid.because("url: it names no repository"))?;
         let holding = access.new_holding()?;
-        let work = Work::Push(ReceivedPush::of_lfs_objects(&access, &holding, repository, push.since.into())?);
+        let work =
+            Work::Push(ReceivedPush::of_lfs_objects(&access, &holding, repository, push.since.into())?);
         Ok(Self { access, work, holding })
     }
 }

@@ -51,7 +51,11 @@ fn client() -> Result<&'static reqwest::Client> {
     let build = || {
         crate::net::cryptography();
         let builder = reqwest::Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none());
-        builder.user_agent("ceiling").connect_timeout(Duration::from_secs(10)).build().context("can't set up TLS")
+        builder
+            .user_agent("ceiling")
+            .connect_timeout(Duration::from_secs(10))
+            .build()
+            .context("can't set up TLS")
     };
     CLIENT.get_or_init(build).as_ref().map_err(Clone::clone)
 }
@@ -102,11 +106,19 @@ impl Upstream {
     }
 
     /// Returns once the reply's head is there.
-    pub(super) async fn send(&self, request: RequestBuilder, patience: Duration) -> Result<Response, Unanswered> {
+    pub(super) async fn send(
+        &self,
+        request: RequestBuilder,
+        patience: Duration,
+    ) -> Result<Response, Unanswered> {
         match tokio::time::timeout(patience, request.send()).await {
             Ok(Ok(reply)) => Ok(reply),
-            Ok(Err(cause)) => Err(Unanswered { was_never_sent: cause.is_connect(), error: self.down(cause.without_url()) }),
-            Err(_) => Err(Unanswered { was_never_sent: false, error: self.down("it gave no answer in time") }),
+            Ok(Err(cause)) => {
+                Err(Unanswered { was_never_sent: cause.is_connect(), error: self.down(cause.without_url()) })
+            }
+            Err(_) => {
+                Err(Unanswered { was_never_sent: false, error: self.down("it gave no answer in time") })
+            }
         }
     }
 
@@ -114,7 +126,9 @@ impl Upstream {
     pub(super) async fn body_of(&self, mut reply: Response, most: usize) -> Result<Vec<u8>> {
         let mut body = Vec::new();
         loop {
-            let next = tokio::time::timeout(PATIENCE, reply.chunk()).await.map_err(|_| self.down("its reply stalled"))?;
+            let next = tokio::time::timeout(PATIENCE, reply.chunk())
+                .await
+                .map_err(|_| self.down("its reply stalled"))?;
             let Some(chunk) = next.map_err(|cause| self.down(cause.without_url()))? else { return Ok(body) };
             body.extend_from_slice(&chunk);
             if body.len() > most {

@@ -38,7 +38,8 @@ pub struct Visit {
 
 /// The host in `GATEWAY/HOST/PATH`, in lower case, and the path with its query.
 pub fn host_asked_for(uri: &Uri) -> Result<(String, &str)> {
-    let target = uri.path_and_query().and_then(|target| target.as_str().strip_prefix(GATEWAY)?.strip_prefix('/'));
+    let target =
+        uri.path_and_query().and_then(|target| target.as_str().strip_prefix(GATEWAY)?.strip_prefix('/'));
     match target.and_then(|target| target.split_once('/')) {
         Some((host, path)) => Ok((host.to_lowercase(), path)),
         None => Err(Code::NotFound.because("no such route")),
@@ -62,7 +63,11 @@ impl Visit {
     }
 
     /// Sends a request that has no effect. With no `scheme` it goes without the token.
-    pub(super) async fn read(&self, scheme: Option<Scheme>, body: reqwest::Body) -> Result<reqwest::Response> {
+    pub(super) async fn read(
+        &self,
+        scheme: Option<Scheme>,
+        body: reqwest::Body,
+    ) -> Result<reqwest::Response> {
         let (upstream, method, url) = (&self.access.upstream, self.method.clone(), self.url.clone());
         let request = match scheme {
             Some(scheme) => upstream.request(method, url, scheme)?,
@@ -85,8 +90,10 @@ impl Visit {
     pub(super) fn reply(&self, status: StatusCode, headers: &[(String, String)], body: Body) -> Response {
         let mut passed = HeaderMap::new();
         for (name, value) in headers {
-            let value = if matches!(name.as_str(), "location" | "link") { self.link(value) } else { value.clone() };
-            if let (Ok(name), Ok(value)) = (header::HeaderName::try_from(name), HeaderValue::try_from(value)) {
+            let value =
+                if matches!(name.as_str(), "location" | "link") { self.link(value) } else { value.clone() };
+            if let (Ok(name), Ok(value)) = (header::HeaderName::try_from(name), HeaderValue::try_from(value))
+            {
                 passed.append(name, value);
             }
         }
@@ -98,7 +105,8 @@ impl Visit {
         let (scrubber, status) = (self.access.upstream.scrubber(), reply.status());
         let headers = headers_of(&self.access, &reply);
         let chunks = Box::pin(futures_util::stream::try_unfold(reply, async |mut reply| {
-            let chunk = tokio::time::timeout(PATIENCE, reply.chunk()).await?.map_err(std::io::Error::other)?;
+            let chunk =
+                tokio::time::timeout(PATIENCE, reply.chunk()).await?.map_err(std::io::Error::other)?;
             std::io::Result::Ok(chunk.map(|chunk| (chunk, reply)))
         }));
         let body = if verbatim && status.is_success() {

@@ -23,7 +23,10 @@ impl Action {
 
     /// Each push once. An effect that a push triggers carries that push too.
     pub fn pushes(&self) -> impl Iterator<Item = &Push> {
-        self.effects.iter().filter(|effect| effect.action_type == ActionType::GitPush).filter_map(|effect| effect.push.as_ref())
+        self.effects
+            .iter()
+            .filter(|effect| effect.action_type == ActionType::GitPush)
+            .filter_map(|effect| effect.push.as_ref())
     }
 }
 

@@ -30,4 +30,3 @@ pub use triggers::{Trigger, Triggers};
 
 pub(crate) use spelling::{deserialize_from_str, variant_named};
 pub use time::Time;
-

@@ -90,7 +90,14 @@ fn bind_read_only(from: &Path, to: &Path) -> io::Result<()> {
     // SAFETY: both pointers outlive the call, and the size is that of the structure.
     let result = unsafe {
         let (wanted, size) = (&raw const wanted, size_of_val(&wanted));
-        libc::syscall(libc::SYS_mount_setattr, libc::AT_FDCWD, path.as_ptr(), libc::AT_RECURSIVE, wanted, size)
+        libc::syscall(
+            libc::SYS_mount_setattr,
+            libc::AT_FDCWD,
+            path.as_ptr(),
+            libc::AT_RECURSIVE,
+            wanted,
+            size,
+        )
     };
     if result == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
 }
@@ -110,5 +117,8 @@ fn bring_loopback_up() -> io::Result<()> {
 fn drop_privileges() -> io::Result<()> {
     let none = CapabilitySet::empty();
     thread::set_no_new_privs(true)?;
-    Ok(thread::set_capabilities(None, CapabilitySets { effective: none, permitted: none, inheritable: none })?)
+    Ok(thread::set_capabilities(
+        None,
+        CapabilitySets { effective: none, permitted: none, inheritable: none },
+    )?)
 }

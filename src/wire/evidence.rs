@@ -64,4 +64,3 @@ pub struct FileChange {
     pub added: Option<u64>,
     pub removed: Option<u64>,
 }
-

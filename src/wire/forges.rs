@@ -6,7 +6,6 @@ use serde::{Deserialize, Serialize};
 use crate::policy::{ForgeKind, RepoId};
 use crate::secret::Secret;
 
-
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Forge {
     /// The scheme, host and port, as in `https://github.com`.

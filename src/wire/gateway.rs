@@ -36,7 +36,9 @@ impl CallTag {
 impl fmt::Display for CallTag {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match &self.asks {
-            Some(pattern) => write!(f, "{}.{}", self.id, hex::encode(crate::text::shorten(pattern, 200).as_bytes())),
+            Some(pattern) => {
+                write!(f, "{}.{}", self.id, hex::encode(crate::text::shorten(pattern, 200).as_bytes()))
+            }
             None => f.write_str(&self.id),
         }
     }
@@ -95,10 +97,17 @@ pub struct PushFirst {
 pub enum Submitted {
     /// The door goes on by itself, and each request is judged at the gateway.
     GoOn,
-    Held { action: Box<ProposedAction> },
-    Denied { action: Box<ProposedAction> },
+    Held {
+        action: Box<ProposedAction>,
+    },
+    Denied {
+        action: Box<ProposedAction>,
+    },
     /// `earlier` if an approval had carried it out already.
-    Ran { action: Box<ProposedAction>, earlier: bool },
+    Ran {
+        action: Box<ProposedAction>,
+        earlier: bool,
+    },
 }
 
 impl Submitted {

@@ -3,21 +3,21 @@
 mod agents;
 mod approvals;
 mod elevation;
-mod forges;
 mod evidence;
+mod forges;
 mod gate;
 mod gateway;
 mod ids;
-mod outcome;
 mod notify;
+mod outcome;
 mod stop;
 mod told;
 
 pub use agents::*;
 pub use approvals::*;
 pub use elevation::*;
-pub use forges::*;
 pub use evidence::*;
+pub use forges::*;
 pub use gate::*;
 pub use gateway::*;
 pub use ids::*;
@@ -37,7 +37,6 @@ pub const MAX_BODY: usize = 4 << 20;
 pub const MAX_PAGE: u32 = 1000;
 /// The last line of a held connection when the authority was told to stop, as opposed to crashing.
 pub const STOPPED: &str = "stopped";
-
 
 /// Reads a JSON object that someone else wrote. The error names the field that is wrong.
 pub fn parse<T: serde::de::DeserializeOwned>(json: &[u8]) -> crate::error::Result<T> {

@@ -6,7 +6,6 @@ use serde::{Deserialize, Serialize};
 use super::TargetId;
 use crate::secret::Secret;
 
-
 #[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema, strum::Display, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]

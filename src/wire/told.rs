@@ -16,7 +16,8 @@ impl ProposedAction {
             };
             return format!("ceiling: denied: {prompt} ({id})\n  {why}");
         }
-        let advice = self.advice.as_ref().map(|advice| format!("\n  {}", one_line(advice))).unwrap_or_default();
+        let advice =
+            self.advice.as_ref().map(|advice| format!("\n  {}", one_line(advice))).unwrap_or_default();
         format!(
             "ceiling: held for approval: {prompt} ({id})\n  {reason} Nothing was changed.{advice}\n  \
              Go on with other work, or run `ceiling wait {id}`.{}",
@@ -29,10 +30,14 @@ impl ProposedAction {
         let (id, prompt) = (&self.id, one_line(&self.prompt));
         match &self.output {
             Some(output) => {
-                format!("ceiling: this ran at {}, once approved, and is not done again: {prompt} ({id})", timestamp(output.ran_at))
+                format!(
+                    "ceiling: this ran at {}, once approved, and is not done again: {prompt} ({id})",
+                    timestamp(output.ran_at)
+                )
             }
             None => {
-                let why = self.outcome.as_ref().map(|outcome| one_line(&outcome.summary())).unwrap_or_default();
+                let why =
+                    self.outcome.as_ref().map(|outcome| one_line(&outcome.summary())).unwrap_or_default();
                 format!("ceiling: this was approved, and is not sent again: {prompt} ({id})\n  {why}")
             }
         }
@@ -44,7 +49,8 @@ impl ProposedAction {
             return String::new();
         }
         if self.basis == Basis::Facts {
-            return " An approval carries it out. Waiting, or the same command again, then gives the result.".into();
+            return " An approval carries it out. Waiting, or the same command again, then gives the result."
+                .into();
         }
         if command.is_empty() {
             return " Once it is approved, run the same command again.".into();

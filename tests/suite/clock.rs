@@ -65,7 +65,7 @@ impl Bench {
     async fn ask(&self, kind: ActionType) -> Answer {
         let action = Action { effects: vec![Effect::new(kind, "x")], ..Action::default() };
         self.authority
-            .ask(&self.key, Ask { action, evidence: Some(Evidence::default()), ..Ask::default() })
+            .ask(&self.key, Claim { action, evidence: Some(Evidence::default()), ..Claim::default() })
             .await
             .unwrap()
             .0
@@ -187,7 +187,7 @@ async fn of_many_questions_at_once_each_gets_its_own_answer() {
         (Secret::new("guess"), |kind| Action { effects: vec![Effect::new(kind, "x")], ..Action::default() });
     let asked = (0..60).map(|number| {
         let kind = if number % 3 == 0 { ActionType::Sudo } else { ActionType::GitCommit };
-        let ask = Ask { action: action(kind), evidence: Some(Evidence::default()), ..Ask::default() };
+        let ask = Claim { action: action(kind), evidence: Some(Evidence::default()), ..Claim::default() };
         bench.authority.ask(if number % 3 == 2 { &stranger } else { &bench.key }, ask)
     });
     for three in futures_util::future::join_all(asked).await.chunks(3) {

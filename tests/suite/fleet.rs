@@ -5,7 +5,7 @@ use std::time::Duration;
 use ceiling::client::{Address, Client};
 use ceiling::policy::{Action, ActionType, Effect};
 use ceiling::secret::Secret;
-use ceiling::wire::{Answer, Ask, Evidence, ProposedAction, Status};
+use ceiling::wire::{Answer, Claim, Evidence, ProposedAction, Status};
 
 use crate::support::{Server, World, eventually, postgres};
 
@@ -43,17 +43,17 @@ impl Fleet {
     }
 }
 
-pub fn deploy(what: &str) -> Ask {
+pub fn deploy(what: &str) -> Claim {
     let mut effect = Effect::new(ActionType::Deploy, what);
     effect.bind("arguments", what);
-    Ask {
+    Claim {
         action: Action { effects: vec![effect], ..Action::default() },
         evidence: Some(Evidence::default()),
-        ..Ask::default()
+        ..Claim::default()
     }
 }
 
-pub fn held(client: &Client, ask: &Ask) -> ProposedAction {
+pub fn held(client: &Client, ask: &Claim) -> ProposedAction {
     match client.post("/api/agent/ask", ask).unwrap() {
         Answer::Held { action } => *action,
         other => panic!("not held: {other:?}"),

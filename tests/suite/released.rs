@@ -49,7 +49,7 @@ async fn ask(authority: &Arc<Authority>, agent: &AgentWithKey, effect: Effect) -
     let door = if effect.push.is_some() { Door::PrePush } else { Door::Tool };
     let action = Action { effects: vec![effect], ..Action::default() };
     let evidence = Some(Evidence { diff: DIFF.into(), ..Evidence::default() });
-    match authority.ask(&agent.key, Ask { action, door, evidence, ..Ask::default() }).await.unwrap().0 {
+    match authority.ask(&agent.key, Claim { action, door, evidence, ..Claim::default() }).await.unwrap().0 {
         Answer::Held { action } => action.id.0,
         Answer::Run { id, .. } => id.0,
         other => panic!("{other:?}"),
@@ -163,7 +163,7 @@ async fn assert_holds_everything(store: &Path) {
 
     let key = authority.rotate_key(&owner, "builder").await.unwrap().key;
     let own = Action { effects: vec![push_to_topic("rewrite", Some("1"), "2")], ..Action::default() };
-    let ask = Ask { action: own, evidence: Some(Evidence::default()), ..Ask::default() };
+    let ask = Claim { action: own, evidence: Some(Evidence::default()), ..Claim::default() };
     let answer = authority.ask(&key, ask).await.unwrap().0;
     assert!(matches!(answer, Answer::Run { .. }), "the branch is no longer the agent's own: {answer:?}");
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 use ceiling::client::{Address, Client};
 use ceiling::error::Code;
 use ceiling::secret::Secret;
-use ceiling::wire::{Answer, Ask, Standing};
+use ceiling::wire::{Answer, Claim, Standing};
 
 use crate::fleet::{deploy, held};
 use crate::support::{HELD, Server, World};
@@ -114,7 +114,7 @@ fn a_retried_call_files_and_spends_once() {
     released.action.effects[0].action_type = ceiling::policy::ActionType::PrOpen;
 
     for ask in [deploy("x"), released] {
-        let ask = Ask { attended: true, nonce: Some(Secret::generate('n').unwrap()), ..ask };
+        let ask = Claim { attended: true, nonce: Some(Secret::generate('n').unwrap()), ..ask };
         let flaky = client(&losing_the_first_answer(&server), &key);
         let (answer, _lease) = flaky.retrying(|client| client.lease("/api/agent/ask", &ask)).unwrap();
         let Answer::Run { id, .. } = answer else { panic!("{answer:?}") };

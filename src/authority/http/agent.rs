@@ -14,11 +14,14 @@ use serde::{Deserialize, Serialize};
 use super::Shared;
 use super::caller::Bearer;
 use super::extract::{Body, Id, Query};
-use crate::authority::leases::Lease;
 use crate::authority::Authority;
+use crate::authority::leases::Lease;
 use crate::error::{Context, Result};
 use crate::policy::Decision;
-use crate::wire::{Claim, GATEWAY, LfsPush, Outcome, Preview, ProposedAction, RepeatedPush, RequestElevation, STOPPED, Standing, Submitted, Waited};
+use crate::wire::{
+    Claim, GATEWAY, LfsPush, Outcome, Preview, ProposedAction, RepeatedPush, RequestElevation, STOPPED,
+    Standing, Submitted, Waited,
+};
 
 const LONGEST_WAIT: Duration = Duration::from_secs(30);
 /// Writing now and then finds a peer that vanished without closing, and keeps a proxy from giving up.
@@ -61,15 +64,27 @@ async fn call(State(authority): Shared, Bearer(key): Bearer, Id(id): Id) -> Resu
     authority.call(&key, &id).await.map(Json)
 }
 
-async fn submit_command(State(authority): Shared, Bearer(key): Bearer, body: axum::body::Body) -> Result<Json<Submitted>> {
+async fn submit_command(
+    State(authority): Shared,
+    Bearer(key): Bearer,
+    body: axum::body::Body,
+) -> Result<Json<Submitted>> {
     authority.submit_command(&key, body).await.map(Json)
 }
 
-async fn submit_lfs_push(State(authority): Shared, Bearer(key): Bearer, Body(push): Body<LfsPush>) -> Result<Json<Submitted>> {
+async fn submit_lfs_push(
+    State(authority): Shared,
+    Bearer(key): Bearer,
+    Body(push): Body<LfsPush>,
+) -> Result<Json<Submitted>> {
     authority.submit_lfs_push(&key, push).await.map(Json)
 }
 
-async fn repeated_push(State(authority): Shared, Bearer(key): Bearer, Body(push): Body<RepeatedPush>) -> Result<Json<Submitted>> {
+async fn repeated_push(
+    State(authority): Shared,
+    Bearer(key): Bearer,
+    Body(push): Body<RepeatedPush>,
+) -> Result<Json<Submitted>> {
     authority.repeated_push(&key, push).await.map(Json)
 }
 

@@ -41,7 +41,9 @@ impl<S: Send + Sync, T: DeserializeOwned> FromRequest<S> for Body<T> {
 
     async fn from_request(request: Request, state: &S) -> Result<Self> {
         let read = tokio::time::timeout(PATIENCE, Bytes::from_request(request, state)).await;
-let bytes = read.map_err(|_| Code::Invalid.because("the body stalled"))?.map_err(|why| match why.status() {
+        let bytes = read.map_err(|_| Code::Invalid.because("the body stalled"))?.map_err(|why| match why
+            .status()
+        {
             StatusCode::PAYLOAD_TOO_LARGE => Code::Limit.because("the body is past the limit of 4 MiB"),
             _ => Code::Invalid.because(why),
         })?;

@@ -12,7 +12,6 @@ use crate::authority::{Authority, inbox};
 use crate::error::{Code, Result};
 use crate::wire::{MAX_BODY, VERSION, VERSION_HEADER};
 
-
 /// The private socket: whoever passes the check on the peer is the local owner.
 pub fn people_socket(authority: &Arc<Authority>, on_demand: bool) -> Router {
     let routes = people::routes().0.merge(local::routes(on_demand));
@@ -60,4 +59,3 @@ async fn same_version(request: Request, next: Next) -> Result<Response> {
         _ => Ok(next.run(request).await),
     }
 }
-

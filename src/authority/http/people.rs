@@ -49,7 +49,10 @@ pub fn routes() -> (Router<Arc<Authority>>, OpenApi) {
         )
         .api_route(
             "/api/approvals/{id}/approve",
-            post_with(approve, about("approve", "Approve an action once, and carry it out if it is the gateway's")),
+            post_with(
+                approve,
+                about("approve", "Approve an action once, and carry it out if it is the gateway's"),
+            ),
         )
         .api_route("/api/approvals/{id}/deny", post_with(deny, about("deny", "Deny an action")))
         .api_route("/api/audit", get_with(audit, about("listAudit", "Read the audit log")))
@@ -200,7 +203,7 @@ async fn approve(
     Id(id): Id,
     Body(how): Body<Approve>,
 ) -> Reply<ProposedAction> {
-authority.approve(&person, &id, how).await.map(Json)
+    authority.approve(&person, &id, how).await.map(Json)
 }
 
 async fn deny(
@@ -316,7 +319,11 @@ async fn forges(State(authority): Shared, person: Caller) -> Reply<Vec<ForgeSumm
     authority.forges(&person).await.map(Json)
 }
 
-async fn add_forge(State(authority): Shared, person: Caller, Body(new): Body<NewForge>) -> Reply<ForgeSummary> {
+async fn add_forge(
+    State(authority): Shared,
+    person: Caller,
+    Body(new): Body<NewForge>,
+) -> Reply<ForgeSummary> {
     authority.add_forge(&person, new).await.map(Json)
 }
 

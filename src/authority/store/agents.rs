@@ -168,7 +168,9 @@ impl Tx {
     }
 
     pub async fn has_a_guard(&mut self, agent: &AgentId) -> Result<bool> {
-        let count = sqlx::query_scalar::<_, i64>("SELECT COUNT(*) FROM agent_keys WHERE agent = $1 AND lease_until > $2");
+        let count = sqlx::query_scalar::<_, i64>(
+            "SELECT COUNT(*) FROM agent_keys WHERE agent = $1 AND lease_until > $2",
+        );
         Ok(count.bind(&agent.0).bind(self.now.timestamp()).fetch_one(self.db()).await? > 0)
     }
 

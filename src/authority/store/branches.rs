@@ -63,7 +63,14 @@ impl Tx {
         Ok(())
     }
 
-    async fn set_tip(&mut self, basis: Basis, agent: &AgentId, url: &str, update: &RefUpdate, tip: &str) -> Result<()> {
+    async fn set_tip(
+        &mut self,
+        basis: Basis,
+        agent: &AgentId,
+        url: &str,
+        update: &RefUpdate,
+        tip: &str,
+    ) -> Result<()> {
         // A door speaks before git sends, so its push may never land. The gateway speaks after.
         let prior = if basis == Basis::Claims { update.old.as_deref() } else { None };
         sqlx::query(
@@ -82,7 +89,9 @@ impl Tx {
     }
 
     pub async fn forget(&mut self, basis: Basis, agent: &AgentId, url: &str, name: &str) -> Result<()> {
-        let forget = sqlx::query("DELETE FROM own_branches WHERE basis = $1 AND repository = $2 AND name = $3 AND agent = $4");
+        let forget = sqlx::query(
+            "DELETE FROM own_branches WHERE basis = $1 AND repository = $2 AND name = $3 AND agent = $4",
+        );
         forget.bind(<&str>::from(basis)).bind(url).bind(name).bind(&agent.0).execute(self.db()).await?;
         Ok(())
     }
@@ -97,7 +106,8 @@ impl Tx {
             }
             if let Some(push) = &merge.push {
                 for update in &push.updates {
-                    self.arm(basis, &push.url, &update.name, update.new.as_deref().unwrap_or_default()).await?;
+                    self.arm(basis, &push.url, &update.name, update.new.as_deref().unwrap_or_default())
+                        .await?;
                 }
             }
         }
@@ -109,20 +119,34 @@ impl Tx {
             "INSERT INTO armed_branches (basis, repository, name, head) VALUES ($1, $2, $3, $4)
              ON CONFLICT (name, repository, basis) DO UPDATE SET head = $4",
         );
-        arm.bind(<&str>::from(basis)).bind(RepoId::of_url(url).to_string()).bind(name).bind(head).execute(self.db()).await?;
+        arm.bind(<&str>::from(basis))
+            .bind(RepoId::of_url(url).to_string())
+            .bind(name)
+            .bind(head)
+            .execute(self.db())
+            .await?;
         Ok(())
     }
 
     async fn disarm(&mut self, basis: Basis, url: &str, name: &str) -> Result<()> {
-        let disarm = sqlx::query("DELETE FROM armed_branches WHERE basis = $1 AND repository = $2 AND name = $3");
-        disarm.bind(<&str>::from(basis)).bind(RepoId::of_url(url).to_string()).bind(name).execute(self.db()).await?;
+        let disarm =
+            sqlx::query("DELETE FROM armed_branches WHERE basis = $1 AND repository = $2 AND name = $3");
+        disarm
+            .bind(<&str>::from(basis))
+            .bind(RepoId::of_url(url).to_string())
+            .bind(name)
+            .execute(self.db())
+            .await?;
         Ok(())
     }
 
     /// Where the gateway has armed auto-merge on a branch of this name, in any repository.
     pub async fn armed_named(&mut self, name: &str) -> Result<Vec<Armed>> {
-        let select = sqlx::query("SELECT repository, head FROM armed_branches WHERE name = $1 AND basis = 'facts'");
+        let select =
+            sqlx::query("SELECT repository, head FROM armed_branches WHERE name = $1 AND basis = 'facts'");
         let rows = select.bind(name).fetch_all(self.db()).await?;
-        rows.iter().map(|row| Ok(Armed { repository: row.try_get("repository")?, head: row.try_get("head")? })).collect()
+        rows.iter()
+            .map(|row| Ok(Armed { repository: row.try_get("repository")?, head: row.try_get("head")? }))
+            .collect()
     }
 }

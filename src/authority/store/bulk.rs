@@ -27,7 +27,12 @@ impl Tx {
     }
 
     /// `exact` is kept until the action expires.
-    pub async fn put_result(&mut self, action: &ProposedAction, output: &Output, exact: Option<&Kept>) -> Result<()> {
+    pub async fn put_result(
+        &mut self,
+        action: &ProposedAction,
+        output: &Output,
+        exact: Option<&Kept>,
+    ) -> Result<()> {
         let (output, exact) = (to_json(output)?, exact.map(to_json).transpose()?);
         let bytes = output.len() + exact.as_ref().map_or(0, String::len);
         sqlx::query(
@@ -47,7 +52,10 @@ impl Tx {
         let select = sqlx::query("SELECT output, exact FROM results WHERE action = $1");
         let Some(row) = select.bind(&id.0).fetch_optional(self.db()).await? else { return Ok(None) };
         let has_exact = row.try_get::<Option<String>, _>("exact")?.is_some();
-        Ok(Some((from_json(&row, "output")?, if has_exact { from_json(&row, "exact")? } else { Kept::Nothing })))
+        Ok(Some((
+            from_json(&row, "output")?,
+            if has_exact { from_json(&row, "exact")? } else { Kept::Nothing },
+        )))
     }
 
     async fn count_bytes(&mut self, action: &ProposedAction, bytes: usize) -> Result<()> {
@@ -55,7 +63,13 @@ impl Tx {
             "INSERT INTO sizes (action, agent, seq, bytes) VALUES ($1, $2, $3, $4)
              ON CONFLICT (action) DO UPDATE SET bytes = sizes.bytes + $4",
         );
-        count.bind(&action.id.0).bind(&action.agent_id.0).bind(action.seq).bind(bytes as i64).execute(self.db()).await?;
+        count
+            .bind(&action.id.0)
+            .bind(&action.agent_id.0)
+            .bind(action.seq)
+            .bind(bytes as i64)
+            .execute(self.db())
+            .await?;
         Ok(())
     }
 
@@ -72,7 +86,8 @@ impl Tx {
 
     /// Drops exact results that no repeat can ask for any more, and the oldest bulk of an agent that has too much.
     pub async fn trim_bulk(&mut self) -> Result<()> {
-        let expire = sqlx::query("UPDATE results SET exact = NULL WHERE exact IS NOT NULL AND kept_until <= $1");
+        let expire =
+            sqlx::query("UPDATE results SET exact = NULL WHERE exact IS NOT NULL AND kept_until <= $1");
         expire.bind(self.now.timestamp()).execute(self.db()).await?;
         let too_old = sqlx::query_scalar(
             "SELECT action FROM (SELECT action, SUM(bytes) OVER (PARTITION BY agent ORDER BY seq DESC) AS total FROM sizes)

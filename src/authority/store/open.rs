@@ -89,4 +89,3 @@ impl Store {
         self.pool.close().await;
     }
 }
-

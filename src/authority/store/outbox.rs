@@ -45,11 +45,7 @@ impl Tx {
         .bind(until.timestamp())
         .fetch_optional(self.db())
         .await?;
-        Ok(number.map(|number| Attempt {
-            target: target.clone(),
-            notification: notification.into(),
-            number,
-        }))
+        Ok(number.map(|number| Attempt { target: target.clone(), notification: notification.into(), number }))
     }
 
     /// Does nothing if the attempt has run out and been taken over.

@@ -20,9 +20,9 @@ impl Tx {
         for row in sqlx::query(OLDEST).fetch_all(self.db()).await? {
             let action = read_public(&row)?;
             if action.decided_at.unwrap_or(action.created_at) < cutoff {
-self.forget_bulk(&action.id).await?;
-let delete = sqlx::query("DELETE FROM actions WHERE id = $1");
-forgotten += delete.bind(&action.id.0).execute(self.db()).await?.rows_affected();
+                self.forget_bulk(&action.id).await?;
+                let delete = sqlx::query("DELETE FROM actions WHERE id = $1");
+                forgotten += delete.bind(&action.id.0).execute(self.db()).await?.rows_affected();
             }
         }
         Ok(forgotten > 0)

@@ -44,4 +44,3 @@ pub fn page_size(limit: Option<u32>) -> Result<u32> {
         }
     }
 }
-

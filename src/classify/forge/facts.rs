@@ -118,7 +118,9 @@ impl Gathering<'_> {
 
         // A pull request's URL names a repository as `-R` does.
         let named = match &self.call.subject {
-            Subject::Existing(Some(selector)) if selector.contains("://") => Some(existing.repository.as_str()),
+            Subject::Existing(Some(selector)) if selector.contains("://") => {
+                Some(existing.repository.as_str())
+            }
             _ => self.call.repository.as_deref(),
         };
         let mut urls = self.remotes_if_about(named);
@@ -126,7 +128,9 @@ impl Gathering<'_> {
         existing.bind_merge(effect, urls, !self.call.merges_at_once || existing.blocked);
 
         match &self.call.pin {
-            Some(pin) if pin.given.is_none() => return Some((pin.at, format!("{}{}", pin.prefix, existing.head))),
+            Some(pin) if pin.given.is_none() => {
+                return Some((pin.at, format!("{}{}", pin.prefix, existing.head)));
+            }
             Some(_) => {}
             None => effect.bind("pin", UNPINNED),
         }

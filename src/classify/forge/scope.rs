@@ -11,7 +11,8 @@ const WORK_HERE: &[&str] = &[
     "codespace ports forward", "securefile download", "opentofu state download", "skill publish",
 ];
 /// Flags that change the checkout, open a program, or read a directory.
-const FLAGS_THAT_WORK_HERE: &[&str] = &["clone", "checkout", "worktree", "remote", "web", "editor", "recover"];
+const FLAGS_THAT_WORK_HERE: &[&str] =
+    &["clone", "checkout", "worktree", "remote", "web", "editor", "recover"];
 /// Commands, and groups of them, that write to an account, or to a repository that doesn't exist yet.
 #[rustfmt::skip]
 const OF_AN_ACCOUNT: &[&str] = &[
@@ -74,11 +75,16 @@ pub fn needs(cli: Cli, args: &[String]) -> Needs {
     };
     let second_repository = match path {
         "issue transfer" => flags.operands.get(1).copied(),
-        _ => flags.value("branch-repo").or(flags.value("target-project")).or(flags.value("head").filter(|head| cli == Cli::Glab && head.contains('/'))),
+        _ => flags
+            .value("branch-repo")
+            .or(flags.value("target-project"))
+            .or(flags.value("head").filter(|head| cli == Cli::Glab && head.contains('/'))),
     };
     Needs {
         is_a_request: path == "api",
-        works_here: is_among(WORK_HERE) || starts_from_a_directory || FLAGS_THAT_WORK_HERE.iter().any(|flag| flags.has(flag)),
+        works_here: is_among(WORK_HERE)
+            || starts_from_a_directory
+            || FLAGS_THAT_WORK_HERE.iter().any(|flag| flags.has(flag)),
         scope,
         repository: by_operand.or(flags.value("repo")).map(String::from),
         second_repository: second_repository.map(String::from),

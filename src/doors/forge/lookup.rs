@@ -135,7 +135,8 @@ impl RealTool<'_> {
     fn ask<'s>(&self, args: impl IntoIterator<Item = &'s str>) -> Option<Answer> {
         // Unlike a plain `Command`, a launch also starts a script that has no `#!`.
         let mut launch = Launch::new(self.real, &[]);
-        let output = run_within(launch.command().args(args).envs(QUIET).stdin(Stdio::null()), DEADLINE).ok()?;
+        let output =
+            run_within(launch.command().args(args).envs(QUIET).stdin(Stdio::null()), DEADLINE).ok()?;
         Some(Answer {
             succeeded: output.status.success(),
             output: String::from_utf8_lossy(&output.stdout).into_owned(),

@@ -26,7 +26,8 @@ pub fn real_tool_lacks(real: &Path, call: &Call) -> bool {
 /// The call's effects with the facts that an approval binds. `argv` is what the agent typed, without the
 /// program's name.
 pub fn gather(real: &Path, git: &Git, call: &Call, argv: &[OsString]) -> Gathered {
-    let facts::Gathered { mut effects, pin } = facts::gather(call, &FromHere::new(RealTool { real, call }, git));
+    let facts::Gathered { mut effects, pin } =
+        facts::gather(call, &FromHere::new(RealTool { real, call }, git));
     let Some((at, argument)) = pin else { return Gathered { effects, argv: argv.into() } };
     let pinned = with_pin(call, argv, at, argument.into());
     if pinned.is_none() {

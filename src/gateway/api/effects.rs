@@ -38,9 +38,13 @@ pub async fn plan(access: &Access, mut reading: Reading, mut outgoing: Outgoing)
         let is_its_own = own.contains(effect);
         examination.name_the_place(effect);
         match effect.action_type {
-            ActionType::GitMerge if is_its_own => outgoing.content = Content::Bytes(examination.of_merge(effect).await?),
+            ActionType::GitMerge if is_its_own => {
+                outgoing.content = Content::Bytes(examination.of_merge(effect).await?)
+            }
             ActionType::GitMerge => examination.of_merge_by_a_bot(effect).await?,
-            ActionType::PrOpen if is_its_own && place.number().is_none() => examination.of_opening(effect).await?,
+            ActionType::PrOpen if is_its_own && place.number().is_none() => {
+                examination.of_opening(effect).await?
+            }
             ActionType::GitPush if is_its_own => examination.of_push(effect).await?,
             _ => {}
         }
@@ -82,14 +86,20 @@ impl Examination<'_> {
         let facts = self.pull_request().await?;
         let facts = facts.ok_or_else(|| refused("a merge that it can't pin to a pull request's head"))?;
         let pinned = pin::pin(self.reading, &facts.head)?;
-        facts.bind_merge(effect, facts.source.clone().or(self.url()).into_iter().collect(), pinned.may_happen_later);
+        facts.bind_merge(
+            effect,
+            facts.source.clone().or(self.url()).into_iter().collect(),
+            pinned.may_happen_later,
+        );
         Ok(pinned.body)
     }
 
     async fn of_merge_by_a_bot(&self, effect: &mut Effect) -> Result<()> {
         effect.bind("pin", UNPINNED);
         match self.pull_request().await? {
-            Some(facts) => facts.bind_merge(effect, facts.source.clone().or(self.url()).into_iter().collect(), true),
+            Some(facts) => {
+                facts.bind_merge(effect, facts.source.clone().or(self.url()).into_iter().collect(), true)
+            }
             None => self.of_opening(effect).await?,
         }
         Ok(())
@@ -127,7 +137,11 @@ impl Examination<'_> {
         if targets.is_empty() {
             return Ok(false);
         }
-        let own = self.api.in_repository(repository, "").await?.and_then(|project| Some(project.get("id")?.to_string()));
+        let own = self
+            .api
+            .in_repository(repository, "")
+            .await?
+            .and_then(|project| Some(project.get("id")?.to_string()));
         Ok(targets.iter().any(|&target| Some(target) != own.as_deref()))
     }
 
@@ -151,7 +165,10 @@ impl Examination<'_> {
         if let Some(change) = self.branch_change()
             && let Some(facts) = self.pull_request().await?
         {
-            let update = RefUpdate { old: Some(facts.head), ..RefUpdate::new(format!("refs/heads/{}", facts.branch), change) };
+            let update = RefUpdate {
+                old: Some(facts.head),
+                ..RefUpdate::new(format!("refs/heads/{}", facts.branch), change)
+            };
             effect.push = Some(Push { updates: vec![update], ..Push::default() });
             url = facts.source;
         }

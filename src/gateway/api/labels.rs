@@ -13,7 +13,12 @@ const NAMES: &str = "query($ids: [ID!]!) { nodes(ids: $ids) { __typename ... on 
 /// GitHub's own limit on the labels of one issue.
 const MOST_LABELS: usize = 100;
 
-pub async fn effects(api: Api<'_>, reading: &Reading, repository: Option<&str>, triggers: &Triggers) -> Result<Vec<Effect>> {
+pub async fn effects(
+    api: Api<'_>,
+    reading: &Reading,
+    repository: Option<&str>,
+    triggers: &Triggers,
+) -> Result<Vec<Effect>> {
     let ids = label_ids(reading.kind, &reading.request);
     let names = match ids.len() {
         0 => Vec::new(),
@@ -27,9 +32,15 @@ pub async fn effects(api: Api<'_>, reading: &Reading, repository: Option<&str>, 
     Ok(names.into_iter().flat_map(of_label).collect())
 }
 
-async fn names(api: Api<'_>, reading: &Reading, repository: Option<&str>, ids: &[String]) -> Result<Vec<Option<String>>> {
+async fn names(
+    api: Api<'_>,
+    reading: &Reading,
+    repository: Option<&str>,
+    ids: &[String],
+) -> Result<Vec<Option<String>>> {
     if reading.kind == ForgeKind::GitHub {
-        let answer = api.graphql(&json!({"query": NAMES, "variables": {"ids": ids}})).await?.unwrap_or_default();
+        let answer =
+            api.graphql(&json!({"query": NAMES, "variables": {"ids": ids}})).await?.unwrap_or_default();
         return Ok((0..ids.len()).map(|at| member(&answer, &[&format!("/data/nodes/{at}/name")])).collect());
     }
     let Some(repository) = repository else { return Ok(vec![None]) };
@@ -38,7 +49,8 @@ async fn names(api: Api<'_>, reading: &Reading, repository: Option<&str>, ids: &
         // GitLab's GraphQL writes `gid://gitlab/ProjectLabel/5`.
         let below = format!("/labels/{}", encoded(id.rsplit('/').next().unwrap_or(id)));
         let mut label = api.in_repository(repository, &below).await?;
-        if let (None, ForgeKind::Gitea, Some((owner, _))) = (&label, reading.kind, repository.split_once('/')) {
+        if let (None, ForgeKind::Gitea, Some((owner, _))) = (&label, reading.kind, repository.split_once('/'))
+        {
             label = api.get(&format!("orgs/{owner}{below}")).await?;
         }
         names.push(label.and_then(|label| member(&label, &["/name"])));

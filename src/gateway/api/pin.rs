@@ -42,7 +42,8 @@ pub fn pin(reading: &Reading, head: &str) -> Result<Pinned> {
         return Err(Code::Conflict.because(format_args!("the pull request's head has moved to {head}")));
     }
 
-    let mut json = if reading.bytes().is_empty() { json!({}) } else { reading.json().ok_or_else(unpinnable)? };
+    let mut json =
+        if reading.bytes().is_empty() { json!({}) } else { reading.json().ok_or_else(unpinnable)? };
     let members = json.pointer_mut(&holder).and_then(Value::as_object_mut).ok_or_else(unpinnable)?;
     members.retain(|member, _| !member.eq_ignore_ascii_case(name));
     members.insert(name.into(), head.into());

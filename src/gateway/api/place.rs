@@ -135,7 +135,9 @@ async fn in_graphql(api: Api<'_>, reading: &Reading, place: &mut Place) -> Resul
         let all = |name| root.arguments.values(name).collect::<BTreeSet<&str>>();
         let one = |name| only(&all(name)).map(|value| value.to_string());
         match root.name.as_str() {
-            "repository" => place.add(one("owner").zip(one("name")).map(|(owner, name)| format!("{owner}/{name}"))),
+            "repository" => {
+                place.add(one("owner").zip(one("name")).map(|(owner, name)| format!("{owner}/{name}")))
+            }
             "project" => place.add(one("fullPath")),
             "search" => place.add_searched(all("query")),
             "node" | "nodes" => in_nodes(api, root, place).await?,
@@ -157,7 +159,9 @@ async fn in_mutation(api: Api<'_>, root: &Root, place: &mut Place) -> Result<()>
             place.add(None);
         }
         if root.name.starts_with("mergeRequest") {
-            place.numbers.extend(root.arguments.values("iid").filter_map(|number| number.parse::<u64>().ok()));
+            place
+                .numbers
+                .extend(root.arguments.values("iid").filter_map(|number| number.parse::<u64>().ok()));
         }
         return Ok(());
     }
@@ -166,15 +170,20 @@ async fn in_mutation(api: Api<'_>, root: &Root, place: &mut Place) -> Result<()>
 }
 
 async fn in_nodes(api: Api<'_>, root: &Root, place: &mut Place) -> Result<()> {
-    let answer = api.graphql(&json!({"query": NODES, "variables": {"ids": ids(root)}})).await?.unwrap_or_default();
-    let is_a_person = |node: &Value| member(node, &["/__typename"]).is_some_and(|kind| PEOPLE.contains(&&*kind));
+    let answer =
+        api.graphql(&json!({"query": NODES, "variables": {"ids": ids(root)}})).await?.unwrap_or_default();
+    let is_a_person =
+        |node: &Value| member(node, &["/__typename"]).is_some_and(|kind| PEOPLE.contains(&&*kind));
     let all = answer.pointer("/data/nodes").and_then(Value::as_array).into_iter().flatten();
     let nodes: Vec<&Value> = all.filter(|node| !is_a_person(node)).collect();
     if nodes.is_empty() {
         place.add(None);
     }
     for node in nodes {
-        place.add(member(node, &["/nameWithOwner", "/repository/nameWithOwner", "/discussion/repository/nameWithOwner"]));
+        place.add(member(
+            node,
+            &["/nameWithOwner", "/repository/nameWithOwner", "/discussion/repository/nameWithOwner"],
+        ));
         place.numbers.extend(node.get("number").and_then(Value::as_u64));
     }
     Ok(())

@@ -37,7 +37,8 @@ impl Reading {
         }
         let fields = request.all_fields();
         // A trigger's token starts one pipeline, as the trigger's owner. It is all that this route takes.
-        let is_a_trigger = kind == ForgeKind::GitLab && path.segments.ends_with(&["trigger".into(), "pipeline".into()]);
+        let is_a_trigger =
+            kind == ForgeKind::GitLab && path.segments.ends_with(&["trigger".into(), "pipeline".into()]);
         let mut forbidden = REFUSED.iter().filter(|&&name| name != "token" || !is_a_trigger);
         if let Some(name) = forbidden.find(|name| fields.values(name).next().is_some()) {
             return Err(refused(format_args!("the parameter `{name}`")));
@@ -56,7 +57,9 @@ impl Reading {
     /// The fields at the top of a GraphQL document's mutations, or else of its other operations.
     pub fn roots(&self, of_mutations: bool) -> Result<Vec<Root>> {
         let roots = self.document().and_then(|document| api::roots(&document, &self.fields, of_mutations));
-        roots.ok_or_else(|| refused("GraphQL that isn't one readable `query` and its `variables`, posted as JSON"))
+        roots.ok_or_else(|| {
+            refused("GraphQL that isn't one readable `query` and its `variables`, posted as JSON")
+        })
     }
 
     fn document(&self) -> Option<String> {
@@ -113,7 +116,9 @@ fn is_in_gitlabs_words(fields: &Fields) -> bool {
 pub fn kind_of_body(bytes: &[u8], said: &str) -> Result<&'static str> {
     if serde_json::from_slice::<Value>(bytes).is_ok() {
         if !str::from_utf8(bytes).is_ok_and(has_distinct_names) {
-            return Err(refused("JSON with a name that is given twice, or that a forge may take for another"));
+            return Err(refused(
+                "JSON with a name that is given twice, or that a forge may take for another",
+            ));
         }
         return Ok(JSON);
     }

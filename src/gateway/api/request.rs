@@ -44,8 +44,16 @@ fn outgoing(visit: &Visit, content: Content) -> Result<Outgoing> {
     if visit.headers.contains_key(header::CONTENT_ENCODING) {
         return Err(refused("a compressed body"));
     }
-    let headers = visit.headers.iter().filter_map(|(name, value)| Some((name.to_string(), value.to_str().ok()?.into())));
-    Ok(Outgoing { method: visit.method.to_string(), url: visit.url.to_string(), headers: headers.collect(), content })
+    let headers = visit
+        .headers
+        .iter()
+        .filter_map(|(name, value)| Some((name.to_string(), value.to_str().ok()?.into())));
+    Ok(Outgoing {
+        method: visit.method.to_string(),
+        url: visit.url.to_string(),
+        headers: headers.collect(),
+        content,
+    })
 }
 
 /// Whether the body is a file, which is kept on disk and never read.
@@ -54,14 +62,20 @@ fn is_an_upload(visit: &Visit, kind: ForgeKind) -> bool {
     let below: Vec<&str> = below.iter().map(String::as_str).collect();
     matches!(
         (visit.method.as_str(), below.as_slice()),
-        ("POST", ["releases" | "issues", _, "assets"] | ["uploads" | "secure_files"]) | ("PUT", ["packages", "generic", ..])
+        ("POST", ["releases" | "issues", _, "assets"] | ["uploads" | "secure_files"])
+            | ("PUT", ["packages", "generic", ..])
     )
 }
 
 impl ReceivedRequest {
     /// Sets the content type to the one by which the body is judged.
     pub async fn of(visit: &Visit, kind: ForgeKind, holding: &Holding, body: Body) -> Result<Self> {
-        let said = visit.headers.get(CONTENT_TYPE).and_then(|said| said.to_str().ok()).unwrap_or_default().to_lowercase();
+        let said = visit
+            .headers
+            .get(CONTENT_TYPE)
+            .and_then(|said| said.to_str().ok())
+            .unwrap_or_default()
+            .to_lowercase();
         let (content, content_type) = if is_an_upload(visit, kind) {
             let spooled = holding.spool(Content::UPLOAD_FILE, reader_of(body), MAX_UPLOAD).await?;
             if spooled.size > MAX_UPLOAD {
@@ -96,13 +110,19 @@ impl ReceivedRequest {
     }
 
     pub fn repeat_key(&self) -> String {
-        sha256(format!("request {} {} {}", self.outgoing.method, self.outgoing.url, self.outgoing.content.digest()))
+        sha256(format!(
+            "request {} {} {}",
+            self.outgoing.method,
+            self.outgoing.url,
+            self.outgoing.content.digest()
+        ))
     }
 
     fn reading(&self, access: &Access, kind: ForgeKind) -> Result<Reading> {
         let Outgoing { method, headers, content, .. } = &self.outgoing;
         let url = self.outgoing.url()?;
-        let content_type = headers.get(CONTENT_TYPE).map(|kind| (CONTENT_TYPE.to_owned(), kind.to_lowercase()));
+        let content_type =
+            headers.get(CONTENT_TYPE).map(|kind| (CONTENT_TYPE.to_owned(), kind.to_lowercase()));
         let is_multipart = content_type.as_ref().is_some_and(|(_, kind)| kind.starts_with("multipart/"));
         let body = match content {
             Content::Bytes(bytes) if !bytes.is_empty() => api::Body::Bytes(bytes.clone()),
@@ -146,11 +166,16 @@ impl ReceivedRequest {
 
     pub async fn examine(&self, access: &Access) -> Result<RequestPlan> {
         let mut plan = match &self.api {
-            Api::Forge(kind) => effects::plan(access, self.reading(access, *kind)?, self.outgoing.clone()).await?,
+            Api::Forge(kind) => {
+                effects::plan(access, self.reading(access, *kind)?, self.outgoing.clone()).await?
+            }
             Api::Locks(repository) => self.plan_a_lock(repository),
         };
         for effect in &mut plan.effects {
-            effect.bind(crate::policy::fact::ARGUMENTS, format!("{} {}", self.outgoing.method, self.outgoing.url));
+            effect.bind(
+                crate::policy::fact::ARGUMENTS,
+                format!("{} {}", self.outgoing.method, self.outgoing.url),
+            );
             // A request replaces an older one only if it is the very same.
             effect.bind("target: body", format!("sha256:{}", self.outgoing.content.digest()));
         }
@@ -162,7 +187,9 @@ impl ReceivedRequest {
         let mut members = json.as_object().into_iter().flatten();
         let forces = members.any(|(name, value)| name.eq_ignore_ascii_case("force") && value != false);
         let effect = match json.get("path").and_then(Value::as_str) {
-            _ if forces => Effect::new(ActionType::ForgeAdmin, format!("break someone's LFS lock in {repository}")),
+            _ if forces => {
+                Effect::new(ActionType::ForgeAdmin, format!("break someone's LFS lock in {repository}"))
+            }
             Some(path) if !self.outgoing.url.ends_with("/unlock") => {
                 Effect::new(ActionType::ForgeWrite, format!("lock {path} in {repository}"))
             }

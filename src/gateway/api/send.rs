@@ -37,7 +37,10 @@ pub struct Outgoing {
 pub enum Content {
     Bytes(#[serde(with = "hex")] Vec<u8>),
     /// It is in the job's holding.
-    Upload { size: u64, digest: String },
+    Upload {
+        size: u64,
+        digest: String,
+    },
 }
 
 impl Content {
@@ -132,7 +135,11 @@ impl RequestPlan {
     }
 
     /// A forge does nothing with a request for a repository's old name but say where it is now.
-    async fn send_following_a_rename(&self, upstream: &Upstream, holding: &Holding) -> Result<reqwest::Response, Unanswered> {
+    async fn send_following_a_rename(
+        &self,
+        upstream: &Upstream,
+        holding: &Holding,
+    ) -> Result<reqwest::Response, Unanswered> {
         let url = self.outgoing.url().map_err(never_sent)?;
         let reply = self.send_to(upstream, holding, url.clone()).await?;
         match upstream.moved_to(&reply) {
@@ -150,10 +157,17 @@ impl RequestPlan {
         let [asked, target] = [asked, target].map(|url| Path::normalise(url.path()));
         let in_a_repository = asked.in_repository(kind).is_some() && target.in_repository(kind).is_some();
         let is_renamed = asked.segments != target.segments;
-        in_a_repository && is_renamed && below_the_repository(&asked, kind) == below_the_repository(&target, kind)
+        in_a_repository
+            && is_renamed
+            && below_the_repository(&asked, kind) == below_the_repository(&target, kind)
     }
 
-    async fn send_to(&self, upstream: &Upstream, holding: &Holding, url: Url) -> Result<reqwest::Response, Unanswered> {
+    async fn send_to(
+        &self,
+        upstream: &Upstream,
+        holding: &Holding,
+        url: Url,
+    ) -> Result<reqwest::Response, Unanswered> {
         let scheme = if self.kind.is_some() { Scheme::Api } else { Scheme::Git };
         let request = self.outgoing.head(upstream, url, scheme).map_err(never_sent)?;
         match &self.outgoing.content {

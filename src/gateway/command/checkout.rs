@@ -47,7 +47,8 @@ impl Checkout {
             settings.push((format!("remote.{name}.fetch"), format!("+refs/heads/*:refs/remotes/{name}/*")));
         }
         if let Some((name, _)) = self.remotes().last() {
-            settings.extend(["gh", "glab"].map(|tool| (format!("remote.{name}.{tool}-resolved"), "base".into())));
+            settings
+                .extend(["gh", "glab"].map(|tool| (format!("remote.{name}.{tool}-resolved"), "base".into())));
             settings.push((format!("branch.{branch}.remote"), "origin".into()));
             settings.push((format!("branch.{branch}.merge"), format!("refs/heads/{branch}")));
         }
@@ -60,8 +61,16 @@ impl Checkout {
         }
     }
 
-    fn add_history(&self, access: &Access, walls: &mut Walls, git: &Git, branch: &str, args: &[String]) -> Result<()> {
-        let (mut outside, mut inside, mut refs, mut head) = (String::new(), String::new(), String::new(), None);
+    fn add_history(
+        &self,
+        access: &Access,
+        walls: &mut Walls,
+        git: &Git,
+        branch: &str,
+        args: &[String],
+    ) -> Result<()> {
+        let (mut outside, mut inside, mut refs, mut head) =
+            (String::new(), String::new(), String::new(), None);
         for (remote, repository) in self.remotes() {
             let mirror = access.mirror(repository);
             // A token may reach the API and not git. The command then says what it lacks.
@@ -72,11 +81,16 @@ impl Checkout {
             walls.show(mirror.objects(), shown_at);
 
             let default = forge.default_branch().unwrap_or_default();
-            let is_named = |name: &str| name == branch || name == default || args.iter().any(|arg| arg.ends_with(name));
+            let is_named =
+                |name: &str| name == branch || name == default || args.iter().any(|arg| arg.ends_with(name));
             for (name, id) in &forge.tips {
                 match (name.strip_prefix("refs/heads/"), name.strip_prefix("refs/tags/")) {
-                    (Some(short), _) if is_named(short) => refs += &format!("update refs/remotes/{remote}/{short} {id}\n"),
-                    (_, Some(short)) if is_named(short) && remote == "origin" => refs += &format!("update {name} {id}\n"),
+                    (Some(short), _) if is_named(short) => {
+                        refs += &format!("update refs/remotes/{remote}/{short} {id}\n")
+                    }
+                    (_, Some(short)) if is_named(short) && remote == "origin" => {
+                        refs += &format!("update {name} {id}\n")
+                    }
                     _ => {}
                 }
             }

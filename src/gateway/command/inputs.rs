@@ -28,7 +28,9 @@ pub struct StoredInput {
 
 /// Where the command starts: as deep as the agent's own directory, so that `..` has somewhere to lead.
 pub fn directory_for(agents: &str) -> PathBuf {
-    let parts = Path::new(agents).components().filter(|part| matches!(part, Component::Normal(name) if *name != ".git"));
+    let parts = Path::new(agents)
+        .components()
+        .filter(|part| matches!(part, Component::Normal(name) if *name != ".git"));
     Path::new("/work").components().chain(parts.take(64)).collect()
 }
 
@@ -45,7 +47,8 @@ pub fn way_to(cwd: &Path, name: &str) -> Option<Vec<PathBuf>> {
         }
         way.push(here.clone());
     }
-    let is_reserved = |path: &PathBuf| SYSTEM.iter().chain(&["/etc", "/proc", OWN_DIR]).any(|dir| path.starts_with(dir));
+    let is_reserved =
+        |path: &PathBuf| SYSTEM.iter().chain(&["/etc", "/proc", OWN_DIR]).any(|dir| path.starts_with(dir));
     (!way.is_empty() && !way.iter().any(is_reserved)).then_some(way)
 }
 

@@ -33,7 +33,8 @@ impl AtTheForge<'_> {
     }
 
     fn number_of(&self, selector: &str) -> Option<u64> {
-        let in_a_url = ["/pull/", "/merge_requests/", "/issues/"].iter().find_map(|mark| selector.split_once(mark));
+        let in_a_url =
+            ["/pull/", "/merge_requests/", "/issues/"].iter().find_map(|mark| selector.split_once(mark));
         let number = match in_a_url {
             Some((_, rest)) if selector.contains("://") => rest.split(['/', '#', '?']).next()?,
             _ => selector.trim_start_matches(['#', '!']),

@@ -70,7 +70,11 @@ impl CommandPlan {
             let Ok(forge) = mirror.sync(true) else { return Ok(Evidence::default()) };
             let base = pull_request.base.or(forge.default_branch()).unwrap_or_default();
             let known = Vec::from_iter(forge.tips.get(&format!("refs/heads/{base}")).cloned());
-            Ok(repo::evidence(&mirror.git, vec![Range { old: None, new: Some(pull_request.head), drops: false }], &known))
+            Ok(repo::evidence(
+                &mirror.git,
+                vec![Range { old: None, new: Some(pull_request.head), drops: false }],
+                &known,
+            ))
         })
         .await
     }
@@ -88,15 +92,25 @@ impl CommandPlan {
         let (access, holding, id) = (access.clone(), holding.clone(), id.clone());
         match blocking(move || self.run_in_a_seal(&access, &holding, id, permit, pushed)).await {
             Ok(done) => done,
-            Err(why) if has_pushed => Done::new(false, format!("the push was sent, but {why}"), Kept::Nothing),
+            Err(why) if has_pushed => {
+                Done::new(false, format!("the push was sent, but {why}"), Kept::Nothing)
+            }
             Err(why) => Done::not_sent(why),
         }
     }
 
     /// An error means that the program never started. `said` goes before what it writes to standard error.
-    fn run_in_a_seal(self, access: &Access, holding: &Holding, id: ActionId, permit: Permit, said: String) -> Result<Done> {
+    fn run_in_a_seal(
+        self,
+        access: &Access,
+        holding: &Holding,
+        id: ActionId,
+        permit: Permit,
+        said: String,
+    ) -> Result<Done> {
         let name = self.cli.name();
-        let program = Program::find(self.cli).ok_or_else(|| Code::Failed.because(format_args!("{name} is not installed")))?;
+        let program = Program::find(self.cli)
+            .ok_or_else(|| Code::Failed.because(format_args!("{name} is not installed")))?;
         let (_root, mut walls) = program.walls(access, holding, self.checkout.cwd.clone())?;
         self.checkout.make(access, &mut walls, self.needs.reads_history.then_some(&self.args))?;
         inputs::copy_in(&self.inputs, holding, &walls)?;
@@ -134,12 +148,14 @@ impl CommandPlan {
 
 fn text_of(input: &StoredInput, holding: &Holding) -> Evidence {
     let mut start = Vec::new();
-    let _ = fs::File::open(holding.path(&input.file)).and_then(|file| file.take(MOST_SHOWN).read_to_end(&mut start));
+    let _ = fs::File::open(holding.path(&input.file))
+        .and_then(|file| file.take(MOST_SHOWN).read_to_end(&mut start));
     let heading = format!("--- {}, {} bytes\n", crate::policy::fact::of_input(&input.name), input.size);
     if start.contains(&0) {
         return Evidence::of_text(&heading);
     }
-    let mut evidence = Evidence::of_text(&format!("{heading}{}\n", redact_tokens(&String::from_utf8_lossy(&start))));
+    let mut evidence =
+        Evidence::of_text(&format!("{heading}{}\n", redact_tokens(&String::from_utf8_lossy(&start))));
     evidence.diff_cut |= input.size > MOST_SHOWN;
     evidence
 }

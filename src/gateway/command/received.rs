@@ -48,17 +48,32 @@ pub struct ReceivedCommand {
 fn path_on(forge: &Forge, name: &str) -> Option<String> {
     let path = match forge.repository_at(name) {
         Some(repository) => repository.path().to_owned(),
-        None => name.strip_prefix(&format!("{}/", forge.host())).unwrap_or(name).trim_end_matches(".git").to_lowercase(),
+        None => name
+            .strip_prefix(&format!("{}/", forge.host()))
+            .unwrap_or(name)
+            .trim_end_matches(".git")
+            .to_lowercase(),
     };
     is_a_repository_name(&path).then_some(path)
 }
 
-async fn spool(holding: &Holding, file: &str, size: u64, bytes: impl AsyncRead + Unpin, most: u64) -> Result<Spooled> {
+async fn spool(
+    holding: &Holding,
+    file: &str,
+    size: u64,
+    bytes: impl AsyncRead + Unpin,
+    most: u64,
+) -> Result<Spooled> {
     if size > most {
-        return Err(Code::Limit.because(format_args!("a file or a push is past the gateway's limit of {} MiB", most >> 20)));
+        return Err(Code::Limit
+            .because(format_args!("a file or a push is past the gateway's limit of {} MiB", most >> 20)));
     }
     let spooled = holding.spool(file, bytes.take(size), size).await?;
-    if spooled.size == size { Ok(spooled) } else { Err(Code::Invalid.because("the submission was cut short")) }
+    if spooled.size == size {
+        Ok(spooled)
+    } else {
+        Err(Code::Invalid.because("the submission was cut short"))
+    }
 }
 
 impl ReceivedCommand {
@@ -72,7 +87,8 @@ impl ReceivedCommand {
     ) -> Result<Option<Self>> {
         let names: BTreeSet<&String> = command.inputs.iter().map(|input| &input.name).collect();
         if names.len() != command.inputs.len() || names.len() > MOST_INPUTS {
-            return Err(Code::Invalid.because(format_args!("inputs: expected at most {MOST_INPUTS}, each named once")));
+            return Err(Code::Invalid
+                .because(format_args!("inputs: expected at most {MOST_INPUTS}, each named once")));
         }
         let most = access.config.settings.max_push_mib << 20;
         let mut inputs = Vec::new();
@@ -86,7 +102,9 @@ impl ReceivedCommand {
             spool(holding, &pack, push.size, &mut bytes, most).await?;
         }
 
-        let Some(mut received) = Self::placed(&access.upstream.forge, &command, inputs) else { return Ok(None) };
+        let Some(mut received) = Self::placed(&access.upstream.forge, &command, inputs) else {
+            return Ok(None);
+        };
         if !received.can_run(access, holding).await? {
             return Ok(None);
         }
@@ -114,7 +132,11 @@ impl ReceivedCommand {
             host: forge.host().into(),
             source: if repository == in_the_checkout { fork.or(in_the_checkout) } else { repository.clone() },
             repository,
-            branch: if needs.uses_the_current_branch { command.branch.clone().filter(is_a_branch) } else { None },
+            branch: if needs.uses_the_current_branch {
+                command.branch.clone().filter(is_a_branch)
+            } else {
+                None
+            },
             cwd: inputs::directory_for(&command.cwd),
             inputs,
             push: None,
@@ -122,7 +144,8 @@ impl ReceivedCommand {
     }
 
     fn read(&self, access: &Access, holding: &Holding) -> Result<(Call, Needs)> {
-        let (program, args) = self.argv.split_first().ok_or_else(|| Code::Invalid.because("argv: it is empty"))?;
+        let (program, args) =
+            self.argv.split_first().ok_or_else(|| Code::Invalid.because("argv: it is empty"))?;
         let cli = Cli::named(program).ok_or_else(|| Code::Invalid.because("argv: expected gh or glab"))?;
         let given = Given { inputs: &self.inputs, holding, triggers: &access.config.settings.triggers };
         Ok((forge::classify(cli, args, &given), scope::needs(cli, args)))
@@ -135,7 +158,8 @@ impl ReceivedCommand {
             && call.reading.runs.is_empty()
             && !effects.is_empty()
             && effects.iter().all(|effect| effect.action_type != ActionType::Unknown);
-        let is_given = |name: &String| name == STANDARD_INPUT || self.inputs.iter().any(|input| input.name == *name);
+        let is_given =
+            |name: &String| name == STANDARD_INPUT || self.inputs.iter().any(|input| input.name == *name);
         let has_its_files = call.reading.inputs.iter().all(is_given)
             && self.inputs.iter().all(|input| inputs::way_to(&self.cwd, &input.name).is_some());
         let has_a_place = match needs.scope {
@@ -143,15 +167,33 @@ impl ReceivedCommand {
             Scope::Organisation(_) | Scope::Account => !forge.is_limited(),
         };
         let is_for_this_forge = forge.kind.is_none_or(|kind| kind == call.cli.forge_kind());
-        if !is_built_in || needs.is_a_request || needs.works_here || !has_its_files || !has_a_place || !is_for_this_forge {
+        if !is_built_in
+            || needs.is_a_request
+            || needs.works_here
+            || !has_its_files
+            || !has_a_place
+            || !is_for_this_forge
+        {
             return Ok(false);
         }
         let (access, holding) = (access.clone(), holding.clone());
-        blocking(move || Ok(Program::find(call.cli).is_some_and(|program| program.starts_in_a_seal(&access, &holding)))).await
+        blocking(move || {
+            Ok(Program::find(call.cli).is_some_and(|program| program.starts_in_a_seal(&access, &holding)))
+        })
+        .await
     }
 
-    async fn take_push_in(&self, access: &Access, holding: &Arc<Holding>, push: &PushFirst, pack: File) -> Result<ReceivedPush> {
-        let source = self.source.clone().ok_or_else(|| Code::Invalid.because("push: the command has no repository"))?;
+    async fn take_push_in(
+        &self,
+        access: &Access,
+        holding: &Arc<Holding>,
+        push: &PushFirst,
+        pack: File,
+    ) -> Result<ReceivedPush> {
+        let source = self
+            .source
+            .clone()
+            .ok_or_else(|| Code::Invalid.because("push: the command has no repository"))?;
         access.upstream.require_served(&source).await?;
         let (mirror, name) = (access.mirror(&source), format!("refs/heads/{}", push.branch));
         let forge = blocking(move || mirror.sync(true)).await?;
@@ -170,7 +212,8 @@ impl ReceivedCommand {
         }
         let mut push = None;
         if let Some(received) = &self.push {
-            push = Some(received.examine(access, holding, true).await?).filter(|plan| !plan.effects.is_empty());
+            push =
+                Some(received.examine(access, holding, true).await?).filter(|plan| !plan.effects.is_empty());
         }
         if let Some(plan) = &push {
             plan.require_a_plain_push()?;
@@ -187,7 +230,8 @@ impl ReceivedCommand {
         let mut repositories: BTreeSet<String> = remotes.iter().copied().cloned().chain(second).collect();
 
         // `issue develop --branch-repo` makes its branch in the second repository.
-        let about = call.repository.as_deref().and_then(|name| path_on(forge, name)).or(self.repository.clone());
+        let about =
+            call.repository.as_deref().and_then(|name| path_on(forge, name)).or(self.repository.clone());
         call.repository = about.map(|path| forge.url_of(&path));
         // Its own `git push` will find nothing left to send.
         if call.pushes_with_git.is_some() {
@@ -250,8 +294,11 @@ impl ReceivedCommand {
                 effect.bind(fact::of_input(name), format!("sha256:{digest}"));
             }
         }
-        if let (Some(first), Some(repository), Scope::Repository) = (effects.first_mut(), &self.repository, &needs.scope) {
-            first.summary += &format!(" in {}", RepoId::of_url(&format!("https://{}/{repository}", self.host)));
+        if let (Some(first), Some(repository), Scope::Repository) =
+            (effects.first_mut(), &self.repository, &needs.scope)
+        {
+            first.summary +=
+                &format!(" in {}", RepoId::of_url(&format!("https://{}/{repository}", self.host)));
         }
     }
 }

@@ -56,8 +56,12 @@ pub struct Program {
 fn installed(name: &str) -> Option<PathBuf> {
     let search = std::env::var_os("PATH")?;
     let dirs = std::env::split_paths(&search).filter(|dir| dir.is_absolute());
-    let can_run = |path: &PathBuf| path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0);
-    dirs.filter_map(|dir| dir.join(name).canonicalize().ok()).filter(can_run).find(|path| !path.ends_with("ceiling"))
+    let can_run = |path: &PathBuf| {
+        path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
+    };
+    dirs.filter_map(|dir| dir.join(name).canonicalize().ok())
+        .filter(can_run)
+        .find(|path| !path.ends_with("ceiling"))
 }
 
 impl Program {
@@ -88,7 +92,10 @@ impl Program {
         }
         match self.try_to_start(access, holding) {
             Ok(()) => _ = lock(&KNOWN_TO_START).insert(self.path.clone()),
-            Err(why) => log(format_args!("{} can't run in a seal, so its requests are judged one by one: {why}", self.path.display())),
+            Err(why) => log(format_args!(
+                "{} can't run in a seal, so its requests are judged one by one: {why}",
+                self.path.display()
+            )),
         }
         lock(&KNOWN_TO_START).contains(&self.path)
     }
@@ -97,8 +104,13 @@ impl Program {
         let (_root, walls) = self.walls(access, holding, "/work".into())?;
         let (forge, key) = (access.upstream.forge.clone(), Secret::generate('l')?);
         let (program, args) = (self.cli.name().into(), vec!["--version".into()]);
-        let output = Run { walls, forge, key, program, args, repository: None, has_input: false }.to_its_end()?;
-        if output.status.success() { Ok(()) } else { Err(Code::Failed.because(String::from_utf8_lossy(&output.stderr).trim())) }
+        let output =
+            Run { walls, forge, key, program, args, repository: None, has_input: false }.to_its_end()?;
+        if output.status.success() {
+            Ok(())
+        } else {
+            Err(Code::Failed.because(String::from_utf8_lossy(&output.stderr).trim()))
+        }
     }
 }
 
@@ -126,9 +138,16 @@ impl Run {
 
     fn inside(&self) -> Result<u8> {
         let mut command = Command::new(own("bin").join(&self.program));
-        let input = if self.has_input { File::open("/dev/stdin").context("standard input")?.into() } else { Stdio::null() };
+        let input = if self.has_input {
+            File::open("/dev/stdin").context("standard input")?.into()
+        } else {
+            Stdio::null()
+        };
         command.args(&self.args).stdin(input).env_clear().envs(QUIET);
-        command.env("PATH", format!("{OWN_DIR}/bin:/usr/bin:/bin")).env("HOME", own("home")).env("TMPDIR", own("tmp"));
+        command
+            .env("PATH", format!("{OWN_DIR}/bin:/usr/bin:/bin"))
+            .env("HOME", own("home"))
+            .env("TMPDIR", own("tmp"));
         command.env("GIT_EXEC_PATH", own("git-core"));
         command.env("GH_HOST", self.forge.host()).env("GITLAB_HOST", self.forge.host());
         if let Some(repository) = &self.repository {
@@ -136,7 +155,8 @@ impl Run {
             command.env("GH_REPO", format!("{}/{repository}", self.forge.host()));
         }
         let (gateway, forges) = (Address::Socket(own("agents.sock")), std::slice::from_ref(&self.forge));
-        crate::route::run_routed(&own("route"), &gateway, &self.key, forges, &mut command).map(crate::process::code_of)
+        crate::route::run_routed(&own("route"), &gateway, &self.key, forges, &mut command)
+            .map(crate::process::code_of)
     }
 }
 

@@ -32,7 +32,8 @@ impl Incoming {
         if !objects.exists() {
             fs::create_dir_all(objects.join("pack")).context(CANT_STORE)?;
             fs::create_dir(objects.join("info")).context(CANT_STORE)?;
-            fs::write(objects.join("info/alternates"), mirror.objects().as_os_str().as_bytes()).context(CANT_STORE)?;
+            fs::write(objects.join("info/alternates"), mirror.objects().as_os_str().as_bytes())
+                .context(CANT_STORE)?;
         }
         Ok(Self { git: mirror.git.with_var("GIT_OBJECT_DIRECTORY", &objects), mirror, objects })
     }
@@ -67,6 +68,8 @@ impl Incoming {
         // Git finds a pack by its index, so that goes last.
         files.sort_by_key(|file| file.extension().is_some_and(|kind| kind == "idx"));
         let packs = self.mirror.objects().join("pack");
-        let _ = files.iter().try_for_each(|file| fs::hard_link(file, packs.join(file.file_name().unwrap_or_default())));
+        let _ = files
+            .iter()
+            .try_for_each(|file| fs::hard_link(file, packs.join(file.file_name().unwrap_or_default())));
     }
 }

@@ -108,7 +108,9 @@ impl Link {
             _ => upstream.anonymous(method, url)?,
         };
         // GitLab asks for a chunked upload, but the length is known.
-        for (name, value) in self.header.iter().flatten().filter(|(name, _)| !name.eq_ignore_ascii_case("transfer-encoding")) {
+        for (name, value) in
+            self.header.iter().flatten().filter(|(name, _)| !name.eq_ignore_ascii_case("transfer-encoding"))
+        {
             request = request.header(name, value);
         }
         Ok(request)
@@ -120,16 +122,24 @@ fn endpoint(upstream: &Upstream, repository: &str) -> String {
 }
 
 /// Asks the forge how to download or upload these objects. It moves none.
-async fn offers(upstream: &Upstream, repository: &str, operation: &str, objects: &[Object]) -> Result<Vec<Offer>> {
+async fn offers(
+    upstream: &Upstream,
+    repository: &str,
+    operation: &str,
+    objects: &[Object],
+) -> Result<Vec<Offer>> {
     let body = json!({"operation": operation, "transfers": ["basic"], "objects": objects}).to_string();
     let ask = async |url: Url| -> Result<reqwest::Response> {
         let request = upstream.request(Method::POST, url, Scheme::Git)?.body(body.clone());
         let request = request.header(header::ACCEPT, MEDIA_TYPE).header(header::CONTENT_TYPE, MEDIA_TYPE);
         Ok(upstream.send(request, PATIENCE).await?)
     };
-    let url = Url::parse(&format!("{}/objects/batch", endpoint(upstream, repository))).context("the LFS URL")?;
+    let url =
+        Url::parse(&format!("{}/objects/batch", endpoint(upstream, repository))).context("the LFS URL")?;
     let mut reply = ask(url).await?;
-    if let Some(renamed) = upstream.moved_to(&reply).filter(|url| url.path().ends_with("/info/lfs/objects/batch")) {
+    if let Some(renamed) =
+        upstream.moved_to(&reply).filter(|url| url.path().ends_with("/info/lfs/objects/batch"))
+    {
         reply = ask(renamed).await?;
     }
     let (status, body) = (reply.status(), upstream.body_of(reply, MAX_BODY).await?);
@@ -137,7 +147,10 @@ async fn offers(upstream: &Upstream, repository: &str, operation: &str, objects:
         Ok(reply) if status.is_success() => Ok(reply.objects),
         _ => {
             let said = upstream.scrubber().text(&body);
-            Err(Code::Failed.because(format_args!("the forge's LFS answered {status}: {}", crate::text::shorten(&said, 300))))
+            Err(Code::Failed.because(format_args!(
+                "the forge's LFS answered {status}: {}",
+                crate::text::shorten(&said, 300)
+            )))
         }
     }
 }
@@ -150,7 +163,8 @@ pub async fn batch(visit: &Visit, repository: &str, body: Body) -> Result<Respon
         return Err(Code::Invalid.because("oid: expected a SHA-256"));
     }
     let here = |action: &str, object: &Object| {
-        let href = visit.link(&format!("{}/objects/{}/{}", endpoint(upstream, repository), object.oid, object.size));
+        let href =
+            visit.link(&format!("{}/objects/{}/{}", endpoint(upstream, repository), object.oid, object.size));
         Some([(action.to_owned(), Link { href, header: None })].into())
     };
 
@@ -160,14 +174,17 @@ pub async fn batch(visit: &Visit, repository: &str, body: Body) -> Result<Respon
     if asked.operation == "upload" {
         let staged = access.new_holding()?.staged_for(&upstream.forge.url_of(repository));
         for offer in &mut objects {
-            let is_staged = File::open(staged.join(&offer.object.oid)).and_then(|file| file.set_modified(SystemTime::now()));
+            let is_staged = File::open(staged.join(&offer.object.oid))
+                .and_then(|file| file.set_modified(SystemTime::now()));
             let is_needed = offer.link("download").is_none() && is_staged.is_err();
             offer.actions = if is_needed { here("upload", &offer.object) } else { None };
             (offer.error, offer.authenticated) = (None, false);
         }
     } else {
         for offer in &mut objects {
-            let Some(link) = offer.actions.take().and_then(|mut actions| actions.remove("download")) else { continue };
+            let Some(link) = offer.actions.take().and_then(|mut actions| actions.remove("download")) else {
+                continue;
+            };
             let is_on_the_forge = Url::parse(&link.href).is_ok_and(|url| upstream.owns(&url));
             if link.has_a_credential() || is_on_the_forge {
                 (offer.actions, offer.authenticated) = (here("download", &offer.object), false);
@@ -202,7 +219,8 @@ pub async fn upload(visit: &Visit, repository: &str, object: Object, body: Body)
 
 /// The ids of the objects that wait for a push to `url`, each with when the agent last named it.
 pub fn staged(holding: &Holding, url: &str) -> impl Iterator<Item = (String, SystemTime)> + use<> {
-    entries(&holding.staged_for(url)).filter_map(|file| Some((file.file_name()?.to_str()?.to_owned(), modified(&file)?)))
+    entries(&holding.staged_for(url))
+        .filter_map(|file| Some((file.file_name()?.to_str()?.to_owned(), modified(&file)?)))
 }
 
 /// Puts those of these objects that wait here into a push's holding, where they last as long as the push.
@@ -228,7 +246,13 @@ pub fn taken_along(holding: &Holding) -> Result<Vec<Object>> {
 }
 
 /// Uploads a push's objects to the forge.
-pub async fn send(access: &Access, holding: &Arc<Holding>, repository: &str, objects: &[Object], _: &Permit) -> Result<()> {
+pub async fn send(
+    access: &Access,
+    holding: &Arc<Holding>,
+    repository: &str,
+    objects: &[Object],
+    _: &Permit,
+) -> Result<()> {
     let upstream = &access.upstream;
     let require_success = |reply: reqwest::Response| match reply.status() {
         status if status.is_success() => Ok(()),
@@ -238,10 +262,14 @@ pub async fn send(access: &Access, holding: &Arc<Holding>, repository: &str, obj
         let offers = offers(upstream, repository, "upload", some).await?;
         for object in some {
             let offer = offers.iter().find(|offer| offer.object.oid == object.oid && offer.error.is_none());
-            let offer = offer.ok_or_else(|| Code::Failed.because(format_args!("the forge won't take {}", object.oid)))?;
+            let offer = offer
+                .ok_or_else(|| Code::Failed.because(format_args!("the forge won't take {}", object.oid)))?;
             if let Some(link) = offer.link("upload") {
-                let file = tokio::fs::File::open(holding.path(TAKEN_ALONG).join(&object.oid)).await.context(CANT_STORE)?;
-                let request = link.request(upstream, Method::PUT)?.header(header::CONTENT_LENGTH, object.size);
+                let file = tokio::fs::File::open(holding.path(TAKEN_ALONG).join(&object.oid))
+                    .await
+                    .context(CANT_STORE)?;
+                let request =
+                    link.request(upstream, Method::PUT)?.header(header::CONTENT_LENGTH, object.size);
                 require_success(upstream.send(request.body(file), UPLOAD_PATIENCE).await?)?;
             }
             if let Some(link) = offer.link("verify") {

@@ -63,7 +63,11 @@ impl ReceivedPush {
             incoming.require_whole(&sent)?;
             if lfs::staged(&holding, &incoming.mirror.url).next().is_some() {
                 let objects = incoming.lfs_objects(&sent)?;
-                lfs::take_along(&holding, &incoming.mirror.url, objects.iter().map(|object| object.oid.as_str()))?;
+                lfs::take_along(
+                    &holding,
+                    &incoming.mirror.url,
+                    objects.iter().map(|object| object.oid.as_str()),
+                )?;
             }
             push.tips_were_unknown = forge_is_away;
             Ok(push)
@@ -72,9 +76,15 @@ impl ReceivedPush {
     }
 
     /// A push of the LFS objects that the agent has uploaded since then, and of no ref.
-    pub fn of_lfs_objects(access: &Access, holding: &Holding, repository: String, since: SystemTime) -> Result<Self> {
+    pub fn of_lfs_objects(
+        access: &Access,
+        holding: &Holding,
+        repository: String,
+        since: SystemTime,
+    ) -> Result<Self> {
         let url = access.upstream.forge.url_of(&repository);
-        let recent: Vec<String> = lfs::staged(holding, &url).filter(|(_, at)| *at >= since).map(|(oid, _)| oid).collect();
+        let recent: Vec<String> =
+            lfs::staged(holding, &url).filter(|(_, at)| *at >= since).map(|(oid, _)| oid).collect();
         lfs::take_along(holding, &url, recent.iter().map(String::as_str))?;
         Ok(Self { repository, refs: Vec::new(), options: Vec::new(), tips_were_unknown: false })
     }
@@ -84,7 +94,8 @@ impl ReceivedPush {
     }
 
     pub fn repeat_key(&self, forge: &Forge) -> Option<String> {
-        let refs: Vec<_> = self.refs.iter().map(|command| (command.name.clone(), command.new.clone())).collect();
+        let refs: Vec<_> =
+            self.refs.iter().map(|command| (command.name.clone(), command.new.clone())).collect();
         (!refs.is_empty()).then(|| repeat_key(&forge.url_of(&self.repository), refs, &self.options))
     }
 
@@ -117,12 +128,21 @@ impl ReceivedPush {
                 update.change = Change::Advance;
             }
         }
-        let mut push = Push { url: incoming.mirror.url.clone(), updates, options: self.options.clone(), ..Push::default() };
+        let mut push = Push {
+            url: incoming.mirror.url.clone(),
+            updates,
+            options: self.options.clone(),
+            ..Push::default()
+        };
         forge.inform(&mut push);
 
         let objects = lfs::taken_along(holding)?;
         let effects = if !push.updates.is_empty() {
-            effects_of(std::slice::from_ref(&push), &["git".into(), "push".into()], &access.config.settings.triggers)
+            effects_of(
+                std::slice::from_ref(&push),
+                &["git".into(), "push".into()],
+                &access.config.settings.triggers,
+            )
         } else if self.refs.is_empty() && !objects.is_empty() {
             vec![upload_of(&push, &objects)]
         } else {
@@ -134,20 +154,26 @@ impl ReceivedPush {
     /// The agent's word on a ref's tip is checked, since a person is shown the push against that tip.
     fn updates(&self, incoming: &Incoming, forge: &RemoteRefs) -> Result<Vec<RefUpdate>> {
         let tip_of = |command: &Command| forge.tips.get(&command.name);
-        let moving: Vec<&Command> = self.refs.iter().filter(|command| tip_of(command) != command.new.as_ref()).collect();
+        let moving: Vec<&Command> =
+            self.refs.iter().filter(|command| tip_of(command) != command.new.as_ref()).collect();
         let pair_of = |command: &'_ Command| Some((tip_of(command)?.clone(), command.new.clone()?));
         let pairs: Vec<(String, String)> = moving.iter().filter_map(|command| pair_of(command)).collect();
         let ancestries = incoming.git.ancestries(pairs.iter().map(|(old, new)| (&**old, &**new)).collect());
 
         let mut updates = Vec::new();
         for command in moving {
-            let is_forward =
-                pair_of(command).is_some_and(|(old, new)| ancestries.get(&(&*old, &*new)) == Some(&Ancestry::Forward));
-            let update = RefUpdate::between(&command.name, tip_of(command).cloned(), command.new.clone(), is_forward);
+            let is_forward = pair_of(command)
+                .is_some_and(|(old, new)| ancestries.get(&(&*old, &*new)) == Some(&Ancestry::Forward));
+            let update =
+                RefUpdate::between(&command.name, tip_of(command).cloned(), command.new.clone(), is_forward);
             let is_as_the_agent_said = update.old == command.old;
-            let adds_to_an_unknown_tip = self.tips_were_unknown && command.old.is_none() && update.change == Change::Advance;
+            let adds_to_an_unknown_tip =
+                self.tips_were_unknown && command.old.is_none() && update.change == Change::Advance;
             if !is_as_the_agent_said && !adds_to_an_unknown_tip {
-                return Err(Code::Conflict.because(format_args!("{} has moved on the forge; fetch, and push again", command.name)));
+                return Err(Code::Conflict.because(format_args!(
+                    "{} has moved on the forge; fetch, and push again",
+                    command.name
+                )));
             }
             updates.push(update);
         }

@@ -41,13 +41,15 @@ impl PushPlan {
             return Err(why.clone());
         }
         match self.push.updates.iter().find(|update| update.change.loses_commits()) {
-            Some(update) => Err(Code::Conflict.because(format_args!("{} has moved on the forge; fetch, and push again", update.name))),
+            Some(update) => Err(Code::Conflict
+                .because(format_args!("{} has moved on the forge; fetch, and push again", update.name))),
             None => Ok(()),
         }
     }
 
     pub async fn evidence(&self) -> Result<Evidence> {
-        let range = |update: &RefUpdate| Range { old: update.old.clone(), new: update.new.clone(), drops: true };
+        let range =
+            |update: &RefUpdate| Range { old: update.old.clone(), new: update.new.clone(), drops: true };
         let ranges = self.push.updates.iter().map(range).collect();
         // A new branch is read against the default one: a topic that an agent pushed is no more known for that.
         let default = self.forge.symrefs.get("HEAD").and_then(|head| self.forge.tips.get(head));
@@ -111,15 +113,19 @@ impl PushPlan {
     }
 
     fn stands_as_it_was(&self) -> bool {
-        RemoteRefs::fetch(&self.incoming.git, &self.push.url).is_ok_and(|forge| forge.is_untouched_by(&self.push))
+        RemoteRefs::fetch(&self.incoming.git, &self.push.url)
+            .is_ok_and(|forge| forge.is_untouched_by(&self.push))
     }
 
     /// Also says whether the forge answered for every ref.
     fn read_report(&self, output: &Output) -> (Report, bool) {
         let scrubber = &self.incoming.mirror.scrubber;
         let (lines, complaints) = (scrubber.text(&output.stdout), scrubber.text(&output.stderr));
-        let said = complaints.lines().filter_map(|line| line.strip_prefix("remote: ").or(line.strip_prefix("fatal: ")));
-        let mut report = Report { said: said.map(|line| format!("{}\n", line.trim_end())).collect(), ..Report::default() };
+        let said = complaints
+            .lines()
+            .filter_map(|line| line.strip_prefix("remote: ").or(line.strip_prefix("fatal: ")));
+        let mut report =
+            Report { said: said.map(|line| format!("{}\n", line.trim_end())).collect(), ..Report::default() };
 
         let statuses: HashMap<&str, RefStatus> = lines.lines().filter_map(read_status).collect();
         let mut was_answered = true;
@@ -127,7 +133,9 @@ impl PushPlan {
             let why = match statuses.get(update.name.as_str()) {
                 Some(RefStatus { flag: "!", summary }) => {
                     was_answered &= !summary.contains("remote failure");
-                    summary.split_once('(').map_or(*summary, |(_, reason)| reason.strip_suffix(')').unwrap_or(reason))
+                    summary
+                        .split_once('(')
+                        .map_or(*summary, |(_, reason)| reason.strip_suffix(')').unwrap_or(reason))
                 }
                 // Someone else made the branch in the meantime, so it is not this agent's.
                 Some(RefStatus { flag: "=", .. }) if update.change == Change::Create => "already exists",

@@ -33,7 +33,8 @@ pub fn recognise(visit: &Visit) -> Option<(String, Service)> {
     };
     let name = repository.strip_suffix(".git").unwrap_or(repository).to_lowercase();
     // `RepoId` and a forge may each take another `.git` off, and `/-/` starts one of GitLab's pages.
-    let is_misleading = name.starts_with("api/") || name.ends_with(".git") || name.split('/').any(|part| part == "-");
+    let is_misleading =
+        name.starts_with("api/") || name.ends_with(".git") || name.split('/').any(|part| part == "-");
     // Only GitLab has groups in groups. Elsewhere, a longer path is one of the repository's pages.
     let may_be_nested = matches!(visit.access.upstream.forge.kind, None | Some(ForgeKind::GitLab));
     if !may_be_nested && name.split('/').count() > 2 {
