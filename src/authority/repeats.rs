@@ -52,8 +52,9 @@ pub enum Noted {
     Repeated,
 }
 
+/// What the names of a call's notes start with. A step's start as its line's do.
 fn notes_of(agent: &AgentId, call: &str) -> String {
-    sha256(format!("{agent} {call}"))
+    call.splitn(2, '_').map(|id| sha256(format!("{agent} {id}"))).collect()
 }
 
 pub async fn note(tx: &mut Tx, tag: Option<&CallTag>, action: &ProposedAction, what: Noted) -> Result<()> {
@@ -61,7 +62,7 @@ pub async fn note(tx: &mut Tx, tag: Option<&CallTag>, action: &ProposedAction, w
     let notes = notes_of(&action.agent_id, &tag.id);
     if action.status == Status::Pending {
         // The command will be repeated from its start, and what it has done so far must not be asked for again.
-        for (_, id) in tx.noted_calls(&notes).await? {
+        for (_, id) in tx.noted_calls(&notes_of(&action.agent_id, tag.line())).await? {
             if let Some(mut earlier) =
                 tx.action(&id).await?.filter(|earlier| earlier.public.status == Status::Executed)
             {

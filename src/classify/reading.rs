@@ -14,6 +14,8 @@ pub struct Reading {
     pub effects: Vec<Effect>,
     /// Files that it reads although no argument names them, and `-` if it is told to read standard input.
     pub inputs: Vec<String>,
+    /// For an HTTP client: the URL of each request that has an effect.
+    pub requests: Vec<String>,
     /// Other commands that it would run.
     pub runs: Vec<Nested>,
     /// Where and how it runs them.

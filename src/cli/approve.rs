@@ -5,10 +5,10 @@ use serde::Serialize;
 use super::output::{paint, status_style};
 use super::{Output, action_path, people};
 use crate::doors::Gated;
-use crate::text::{one_line, timestamp};
-use crate::wire::{Approve, ProposedAction};
+use crate::text::{one_line, printable, timestamp};
+use crate::wire::{Approve, ProposedAction, Status};
 
-/// Approve actions, each once and for exactly what it shows
+/// Approve actions, each once and for exactly what it shows, and carry out those at the gateway
 #[derive(clap::Args)]
 pub struct Args {
     /// An action's id, or the start of it
@@ -23,9 +23,12 @@ pub struct Args {
     /// On a push: also approve one pull request from that branch at that commit
     #[arg(long)]
     with_pr: bool,
-    /// On a push through the gateway: send it now, so that the agent needn't be there
+    /// Fail, and approve nothing, if it can't be carried out now
     #[arg(long)]
     send: bool,
+    /// Only approve; it is carried out when the agent repeats it
+    #[arg(long, conflicts_with = "send")]
+    no_send: bool,
 }
 
 impl Args {
@@ -39,7 +42,7 @@ impl Args {
                 always: self.always,
                 with_pr: self.with_pr,
                 send: self.send,
-                no_send: false,
+                no_send: self.no_send,
             },
         )
     }
@@ -47,8 +50,7 @@ impl Args {
 
 /// Answers each action in turn, and stops at the first that can't be. One id prints an object, several an array.
 pub fn answer(out: Output, ids: &[String], route: &str, body: &impl Serialize) -> Gated<u8> {
-    // Sending a push can take a while.
-    let client = people()?.with_patience(std::time::Duration::from_mins(10));
+    let client = people()?.carrying_out();
     let mut answered: Vec<ProposedAction> = Vec::new();
     for id in ids {
         answered.push(client.post(&action_path(id, route), body).map_err(|mut why| {
@@ -61,21 +63,30 @@ pub fn answer(out: Output, ids: &[String], route: &str, body: &impl Serialize) -
         })?);
     }
     match answered.as_slice() {
-        [only] => out.show(only, describe),
-        _ => out.show(&answered, |all| all.iter().map(describe).collect()),
-    }
+        [only] => out.show(only, describe)?,
+        _ => out.show(&answered, |all| all.iter().map(describe).collect())?,
+    };
+    Ok(answered.iter().any(|action| matches!(action.status, Status::Failed | Status::Expired)).into())
 }
 
 pub fn describe(action: &ProposedAction) -> String {
-    let grant = action
-        .grant
-        .as_ref()
-        .map(|grant| format!("Granted for {} min, until {}.\n", grant.minutes, timestamp(grant.until)));
-    format!(
-        "{} {}: {}\n{}",
-        paint(status_style(action.status), action.status),
-        action.id,
-        one_line(&action.prompt),
-        grant.unwrap_or_default()
-    )
+    let status = paint(status_style(action.status), action.status);
+    let mut text = format!("{status} {}: {}\n", action.id, one_line(&action.prompt));
+    if let Some(grant) = &action.grant {
+        text += &format!("Granted for {} min, until {}.\n", grant.minutes, timestamp(grant.until));
+    }
+    if let Some(output) = &action.output {
+        text += &printed(output);
+    }
+    let went_wrong = matches!(action.status, Status::Failed | Status::Expired);
+    if let Some(outcome) = action.outcome.as_ref().filter(|_| went_wrong) {
+        text += &format!("{}\n", one_line(&outcome.summary()));
+    }
+    text + &action.advice.as_ref().map(|advice| one_line(advice) + "\n").unwrap_or_default()
+}
+
+/// Both streams, fit for a terminal.
+pub fn printed(output: &crate::wire::Output) -> String {
+    let lines = output.stdout.lines().chain(output.stderr.lines());
+    lines.map(|line| format!("  {}\n", printable(line))).collect()
 }

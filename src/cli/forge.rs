@@ -8,7 +8,7 @@ use crate::client::segment;
 use crate::config::read_secret;
 use crate::doors::Gated;
 use crate::policy::ForgeKind;
-use crate::wire::{Forge, NewForge};
+use crate::wire::{ForgeSummary, NewForge};
 
 /// Give the authority a forge's token, so that agents reach the forge only through the gateway
 #[derive(clap::Args)]
@@ -19,7 +19,7 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Action {
-    /// Add a forge, or replace its token and limits
+    /// Add a forge, or replace your token and limits for it
     Add {
         /// Such as https://github.com
         url: String,
@@ -31,11 +31,14 @@ enum Action {
         /// Serve only this repository; may be given again, and may have a *
         #[arg(long = "repo", value_name = "OWNER/NAME")]
         repositories: Vec<String>,
+        /// Offer the token to everyone's agents [default: only to yours]
+        #[arg(long)]
+        shared: bool,
     },
     /// List the forges
     #[command(alias = "ls")]
     List,
-    /// Remove a forge, and forget its token
+    /// Remove your token for a forge
     #[command(alias = "rm")]
     Remove { url: String },
 }
@@ -44,19 +47,18 @@ impl Args {
     pub fn run(self, out: Output) -> Gated<u8> {
         let client = people()?;
         match self.action {
-            Action::Add { url, token_file, kind, repositories } => {
-                let new =
-                    NewForge { url, token: read_secret(&token_file)?, kind, repositories, shared: false };
-                out.show(&client.post("/api/forges", &new)?, |forge: &Forge| {
+            Action::Add { url, token_file, kind, repositories, shared } => {
+                let new = NewForge { url, token: read_secret(&token_file)?, kind, repositories, shared };
+                out.show(&client.post("/api/forges", &new)?, |ForgeSummary { forge, .. }: &ForgeSummary| {
                     format!("Guards that start from now on reach {} through the gateway.\nKeep {} where no agent can read it.", forge.url, token_file.display())
                 })
             }
             Action::Remove { url } => out
-                .show(&client.delete(&format!("/api/forges/{}", segment(&url)))?, |gone: &Forge| {
-                    format!("Removed {}.", gone.url)
+                .show(&client.delete(&format!("/api/forges/{}", segment(&url)))?, |gone: &ForgeSummary| {
+                    format!("Removed {}.", gone.forge.url)
                 }),
-            Action::List => out.show(&client.get("/api/forges")?, |forges: &Vec<Forge>| {
-                let row = |forge: &Forge| {
+            Action::List => out.show(&client.get("/api/forges")?, |forges: &Vec<ForgeSummary>| {
+                let row = |ForgeSummary { forge, person, shared }: &ForgeSummary| {
                     let repositories = if forge.repositories.is_empty() {
                         cell(DIM, "all")
                     } else {
@@ -66,12 +68,16 @@ impl Args {
                         cell(BOLD, &forge.url),
                         forge.kind.map_or(cell(DIM, "any"), |kind| cell(PLAIN, kind)),
                         repositories,
+                        cell(
+                            PLAIN,
+                            if *shared { format!("{person}'s, shared") } else { format!("{person}'s") },
+                        ),
                     ]
                 };
                 if forges.is_empty() {
                     "No forges yet.".into()
                 } else {
-                    table(&["URL", "KIND", "REPOSITORIES"], forges.iter().map(row))
+                    table(&["URL", "KIND", "REPOSITORIES", "TOKEN"], forges.iter().map(row))
                 }
             }),
         }

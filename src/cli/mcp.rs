@@ -167,7 +167,7 @@ impl ServerHandler for Server {
             .with_server_info(Implementation::new("ceiling", crate::wire::VERSION))
             .with_instructions(format!(
                 "Ceiling guards your commands. Ordinary work runs. A held action changes nothing and exits 75: go on with \
-                 other work or call wait_for_action, and repeat it once a person has approved. {standing} \
+                 other work or call wait_for_action, which gives the result if the approval carried it out; otherwise repeat it. {standing} \
                  Call get_mode for the present state."
             ))
     }

@@ -27,6 +27,7 @@ mod report;
 mod request_elevation;
 mod rule;
 mod run;
+mod sealed;
 mod serve;
 mod show;
 mod status;
@@ -111,6 +112,7 @@ commands! {
     Man(man::Args),
     Hook(hook::Args),
     Relay(relay::Args),
+    Sealed(sealed::Args),
 }
 
 /// Returns the exit status.

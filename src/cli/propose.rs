@@ -65,8 +65,9 @@ impl Args {
         let patience = self.wait.map_or_else(gate::patience, |wait| Ok(wait.0))?;
         let (proposed, status) = match typed::propose(&guard, self.kind, &payload, patience) {
             Ok(done) => {
-                let action =
-                    done.id.map(|id| guard.client()?.get(&format!("/api/agent/actions/{id}"))).transpose()?;
+                let action = done.id.map(|id| guard.client()?.get(&format!("/api/agent/actions/{id}")));
+                // `output` below has it.
+                let action = action.transpose()?.map(|action| ProposedAction { output: None, ..action });
                 let (exit_status, output) =
                     done.ran.map(|(status, output)| (code_of(status), output)).unzip();
                 (

@@ -5,9 +5,9 @@ use super::output::{
 };
 use super::{Output, action_path, people};
 use crate::doors::Gated;
-use crate::policy::{Effect, fact};
+use crate::policy::{Change, Effect, fact};
 use crate::text::{self, count};
-use crate::wire::{ActionDetail, Commit, Evidence, ProposedAction, Status};
+use crate::wire::{ActionDetail, Basis, Commit, Evidence, ProposedAction, Status};
 
 /// Show an action, with its commits, files and diff
 #[derive(clap::Args)]
@@ -36,9 +36,18 @@ pub fn render(ActionDetail { action, evidence, .. }: &ActionDetail) -> String {
         commits(evidence),
         files(evidence),
         diff(evidence),
+        action.output.as_ref().map(output).unwrap_or_default(),
         next.unwrap_or_default(),
     ];
     sections.into_iter().filter(|section| !section.is_empty()).collect::<Vec<_>>().join("\n")
+}
+
+fn output(output: &crate::wire::Output) -> String {
+    format!(
+        "{}\n{}",
+        paint(BOLD, format!("Carried out {}", when(output.ran_at))),
+        super::approve::printed(output)
+    )
 }
 
 fn field(name: &str, style: anstyle::Style, value: impl std::fmt::Display) -> Vec<Cell> {
@@ -54,6 +63,17 @@ fn facts(action: &ProposedAction) -> Vec<Vec<Cell>> {
         ),
         field("why", YELLOW, format!("{} ({})", action.reason, action.reason_code)),
     ];
+    if action.input.is_none() {
+        rows.push(match action.basis {
+            Basis::Facts => field("basis", GREEN, "facts: the gateway worked this out, and sends it itself"),
+            Basis::Claims => {
+                field("basis", YELLOW, "claims: this is the agent's word, and the agent runs it")
+            }
+        });
+    }
+    if let Some(credential) = &action.credential {
+        rows.push(field("credential", PLAIN, format!("{}'s, {}", credential.account, credential.source)));
+    }
     let lines = action.action.command.split('\n').filter(|_| !action.action.command.is_empty());
     rows.extend(lines.enumerate().map(|(at, line)| field(if at == 0 { "command" } else { "" }, PLAIN, line)));
     rows.extend((!action.action.cwd.is_empty()).then(|| field("in", PLAIN, &action.action.cwd)));
@@ -82,10 +102,8 @@ fn effect_facts(action: &ProposedAction, effect: &Effect) -> Vec<Vec<Cell>> {
     if let Some(push) = effect.push.as_ref() {
         rows.extend((!push.url.is_empty()).then(|| field("  to", PLAIN, &push.url)));
         for update in &push.updates {
-            let old = update
-                .old
-                .as_deref()
-                .map_or(if update.change.loses_commits() { "whatever is there" } else { "nothing" }, short);
+            let unknown = if update.change == Change::Create { "nothing" } else { "whatever is there" };
+            let old = update.old.as_deref().map_or(unknown, short);
             let style = if update.change.loses_commits() { RED } else { PLAIN };
             let new = update.new.as_deref().map_or("nothing", short);
             rows.push(field(

@@ -3,12 +3,14 @@
 use std::time::Instant;
 
 use super::{Output, action_path, people};
-use crate::doors::{Gated, Guard, gate};
+use crate::doors::{Gated, Guard, gate, tagged};
 use crate::error::{Code, DENIED, HELD};
-use crate::text::{HIDDEN, Span};
-use crate::wire::{ProposedAction, Status, Stop};
+use crate::process::code_of;
+use crate::text::{HIDDEN, Span, one_line};
+use crate::wire::{Basis, ProposedAction, Status, Stop};
 
-/// Wait for a person's answer: exits 0 if approved, 77 if denied, 75 if there is none
+/// Wait for a person's answer: exits 0 if approved, 77 if denied, 75 if there is none; what the gateway carried
+/// out gives its own output and status
 #[derive(clap::Args)]
 pub struct Args {
     /// An action's id, or the start of it
@@ -29,9 +31,24 @@ impl Args {
                 Guard::current(Some(&people()?.get::<ProposedAction>(&action_path(&self.id, ""))?.agent))?
             }
         };
-        let action = gate::wait(guard.client()?, &self.id, self.timeout.map(|span| Instant::now() + span.0))?;
+        let (client, deadline) = (guard.client()?, self.timeout.map(|span| Instant::now() + span.0));
+        let mut action = gate::wait(client, &self.id, deadline)?;
+        let is_the_gateways = action.basis == Basis::Facts;
+        if self.run && is_the_gateways && action.status == Status::Approved {
+            client.carrying_out().post::<()>(&format!("/api/agent/actions/{}/run", action.id), &())?;
+            action = gate::wait(client, &self.id, deadline)?;
+        }
         match action.status {
-            Status::Approved if self.run => repeat(&action),
+            Status::Executed | Status::Failed if is_the_gateways && out.json => {
+                out.show(&action, super::approve::describe).map(|_| action.exit_status())
+            }
+            Status::Executed | Status::Failed if is_the_gateways => {
+                eprintln!("ceiling: {} {}: {}", action.status, action.id, one_line(&action.prompt));
+                Ok(code_of(tagged::replay(&action)))
+            }
+            // The time was up while it was being carried out.
+            Status::Consumed if is_the_gateways => out.show(&action, super::approve::describe).map(|_| HELD),
+            Status::Approved if self.run && !is_the_gateways => repeat(&action),
             Status::Pending if !out.json => Err(Stop::Held(action.into())),
             Status::Denied if !out.json => Err(Stop::Denied(action.into())),
             Status::Pending | Status::Expired => out.show(&action, super::approve::describe).map(|_| HELD),

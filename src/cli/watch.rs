@@ -148,7 +148,7 @@ impl Watch {
 
     fn obey(&self, action: &ProposedAction, line: &str) -> Result<Next> {
         let path = |route| action_path(&action.id.0, route);
-        let approve = |how: Approve| self.client.post(&path("/approve"), &how);
+        let approve = |how: Approve| self.client.carrying_out().post(&path("/approve"), &how);
         let answered = match line.split_once(' ').map_or((line, None), |(key, rest)| (key, Some(rest.trim())))
         {
             ("a", time) => {

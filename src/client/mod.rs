@@ -4,7 +4,7 @@ mod address;
 mod local;
 mod unix;
 
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Read};
 use std::time::Duration;
 
 pub use address::{Address, failure_note};
@@ -81,7 +81,7 @@ impl Client {
     }
 
     pub fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
-        self.read(self.request(Method::GET, path, Vec::new(), false)?)
+        self.read(self.request(Method::GET, path, Vec::<u8>::new(), false)?)
     }
 
     pub fn list<T: DeserializeOwned>(&self, path: &str, query: &impl Serialize) -> Result<Vec<T>> {
@@ -93,11 +93,28 @@ impl Client {
     }
 
     pub fn delete<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
-        self.read(self.request(Method::DELETE, path, Vec::new(), false)?)
+        self.read(self.request(Method::DELETE, path, Vec::<u8>::new(), false)?)
     }
 
     pub fn send<T: DeserializeOwned>(&self, method: Method, path: &str, body: &impl Serialize) -> Result<T> {
         self.read(self.request(method, path, encode(body)?, false)?)
+    }
+
+    /// Posts a line of JSON that any amount of bytes follow.
+    pub fn upload<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        first: &impl Serialize,
+        rest: impl Read,
+    ) -> Result<T> {
+        let line = [encode(first)?, b"\n".into()].concat();
+        let mut body = line.as_slice().chain(rest);
+        self.read(self.request(Method::POST, path, ureq::SendBody::from_reader(&mut body), false)?)
+    }
+
+    /// For a call in which the gateway may send a push or run a command.
+    pub fn carrying_out(&self) -> Self {
+        self.with_patience(Duration::from_hours(1))
     }
 
     /// Posts, and returns the first line of the answer with the connection that it came on.
@@ -108,7 +125,13 @@ impl Client {
         Ok((serde_json::from_str(&first).map_err(|cause| self.unreachable(cause))?, Lease(lines)))
     }
 
-    fn request(&self, method: Method, path: &str, body: Vec<u8>, stays_open: bool) -> Result<ureq::Body> {
+    fn request(
+        &self,
+        method: Method,
+        path: &str,
+        body: impl ureq::AsSendBody,
+        stays_open: bool,
+    ) -> Result<ureq::Body> {
         let base = match &self.address {
             Address::Socket(_) => "http://localhost",
             Address::Url { url, .. } => url,

@@ -46,7 +46,7 @@ pub(crate) fn bind(
     let inputs = reading.inputs.iter().map(String::as_str).chain(feeds_stdin(reading).then_some("-"));
     for name in named.chain(inputs).collect::<BTreeSet<_>>() {
         if let Some(content) = content_of(name, heaviest, scene)? {
-            facts.push((if name == "-" { "standard input".into() } else { format!("file {name}") }, content));
+            facts.push((fact::of_input(name), content));
         }
     }
     if heaviest >= ActionType::Deploy && effects.iter().any(|effect| effect.action_type == ActionType::Deploy)
@@ -69,7 +69,7 @@ pub(crate) fn bind(
 }
 
 /// The ways in which a word can name a file: `a`, `--flag=a`, `-fa`, `key=@a`, `a,b`, `file://a`, `a:/mount`.
-fn paths_in(word: &str) -> impl Iterator<Item = &str> {
+pub(crate) fn paths_in(word: &str) -> impl Iterator<Item = &str> {
     let after_short_flag =
         word.strip_prefix('-').and_then(|rest| rest.get(1..)).filter(|_| !word.starts_with("--"));
     let after_scheme = word.split_once("file://").or(word.split_once("fileb://")).map(|(_, path)| path);

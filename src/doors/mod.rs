@@ -13,6 +13,7 @@ pub mod report;
 mod scene;
 pub(crate) mod scratch;
 mod shim;
+pub mod tagged;
 pub mod typed;
 
 use std::cell::OnceCell;

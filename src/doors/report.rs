@@ -20,6 +20,8 @@ const FILE_NAME: &str = "ceiling-report";
 #[serde(rename_all = "snake_case")]
 pub enum Note {
     Stopped(Stop),
+    /// The gateway carried this out.
+    Ran(ActionId),
     /// The hook let git send this. With an id, the action is the hook's own, and nobody has its outcome yet.
     Sending {
         id: Option<ActionId>,

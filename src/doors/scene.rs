@@ -112,7 +112,7 @@ impl<'a> Scene<'a> {
         self.cwd.as_deref().unwrap_or(Path::new("")).join(path)
     }
 
-    fn config(&self, globals: &[OsString]) -> Rc<GitConfig> {
+    pub(crate) fn config(&self, globals: &[OsString]) -> Rc<GitConfig> {
         let git = self.git(globals);
         let key = key_of(&git);
         // If git can't read its config, the command itself fails in the same way.
@@ -130,14 +130,12 @@ impl<'a> Scene<'a> {
     }
 
     /// Opens an input of the command, and leaves it for the command to read again.
-    pub(crate) fn open(&self, path: &str) -> Option<Box<dyn Read>> {
+    pub(crate) fn open(&self, path: &str) -> Option<File> {
         match (descriptor_named(path), &self.stdin) {
-            (Some(fd), Stdin::Own) => Some(Box::new(keep_and_read(fd)?)),
-            (Some(0), Stdin::Text(text)) => Some(Box::new(std::io::Cursor::new(text.as_bytes().to_vec()))),
+            (Some(fd), Stdin::Own) => keep_and_read(fd),
+            (Some(0), Stdin::Text(text)) => memory_file::holding(text.as_bytes()).ok(),
             (Some(_), _) => None,
-            (None, _) => {
-                Some(Box::new(File::open(Some(self.path(path)).filter(|path| path.is_file())?).ok()?))
-            }
+            (None, _) => File::open(Some(self.path(path)).filter(|path| path.is_file())?).ok(),
         }
     }
 }

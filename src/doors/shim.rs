@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::io::ErrorKind;
 
+use super::forge::routed::Routed;
 use super::gate::{self, Gate};
 use super::line::Pushes;
 use super::real::Real;
@@ -12,6 +13,7 @@ use crate::classify::{Call, classify};
 use crate::error::Result;
 use crate::policy::{ActionType, Effect};
 use crate::process::{could_not_start, end_like};
+use crate::route::Routes;
 use crate::text;
 use crate::wire::{Door, Evidence};
 
@@ -33,6 +35,18 @@ pub(crate) fn shim(guard: &Guard, name: &str, args: &[OsString]) -> Gated<u8> {
     };
     if !is_of_note(&call, args) && run_inside(&scene, name, args, &call)?.1.is_empty() {
         return Ok(real.launch(args).exec());
+    }
+
+    if let Call::Forge(call) = &call
+        && let Some(routes) = Routes::of_this_process()
+        && let Some(routed) = Routed::find(&scene, &routes, call, args)
+    {
+        // A wrapper behind the shim has come back to it, so this is a step of a command that is tagged already.
+        return if real.again {
+            Ok(real.launch(args).exec())
+        } else {
+            routed.run(|| real.launch(args)).map(end_like)
+        };
     }
 
     // A wrapper behind the shim is a part of the tool, so the approval was for the call without its additions.

@@ -8,17 +8,21 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::forge::routed::Routed;
+use super::forge::submit::Outgoing;
 use super::gate::{self, Gate, Permit};
 use super::real::Real;
 use super::report::{Note, Report};
 use super::{Gated, Guard, Scene, git, shim};
-use crate::classify::git::Kind;
+use crate::classify::forge::NestedPush;
+use crate::classify::git::{GitCall, Kind};
 use crate::classify::{Call, Surroundings, classify};
 use crate::error::{Code, Context, Result};
 use crate::policy::{ActionType, Effect, ForgeKind, fact};
 use crate::process::{Launch, exited};
 use crate::repo::{Destination, Outlook, RemoteRefs, Snapshot};
-use crate::wire::{self, ActionId, Door, Stop};
+use crate::route::Routes;
+use crate::wire::{self, ActionId, Door, ProposedAction, Stop};
 use crate::{memory_file, text};
 
 #[derive(Deserialize)]
@@ -114,20 +118,61 @@ pub fn propose(guard: &Guard, kind: ActionType, payload: &str, patience: std::ti
     }
 
     let gate = Gate { guard, door: Door::Typed, attended: true };
-    let (permit, steps) = gate::patiently(guard, patience, || {
+    let routes = Routes::of_this_process();
+    gate::patiently(guard, patience, || {
         let local = Snapshot::read(&scene.git(&[]))?;
         let steps = steps(&scene, &local, kind, payload)?;
+        if let Some(ran) =
+            routes.as_ref().map(|routes| hand_over(&scene, routes, &steps)).transpose()?.flatten()
+        {
+            let output = ran.output.as_ref().map(|output| format!("{}{}", output.stderr, output.stdout));
+            return Ok(Done {
+                ran: Some((exited(ran.exit_status()), output.unwrap_or_default())),
+                id: Some(ran.id),
+            });
+        }
         let mut effects = Vec::new();
-        for step in &steps {
+        for step in steps.iter().filter(|step| !is_served(&scene, routes.as_ref(), &local, step)) {
             effects.extend(effects_of(&scene, &local, step)?);
         }
         if effects.is_empty() {
-            return Ok((None, steps));
+            return carry_out(&scene, &steps, None);
         }
         let action = gate::action(command.clone(), Some(&local.location.top), effects);
-        Ok((Some(gate.pass(action, &|action| shim::evidence(&scene, &action.effects))?), steps))
-    })?;
-    carry_out(&scene, &steps, permit)
+        carry_out(&scene, &steps, Some(gate.pass(action, &|action| shim::evidence(&scene, &action.effects))?))
+    })
+}
+
+/// Whether the step's own shim will leave it to the gateway.
+fn is_served(scene: &Scene, routes: Option<&Routes>, local: &Snapshot, step: &[String]) -> bool {
+    let (name, args) = split(step);
+    match (classify(name, &args, scene), routes) {
+        (Call::Forge(call), Some(routes)) => Routed::find(scene, routes, &call, &args).is_some(),
+        (Call::Git(GitCall { kind: Kind::Push(push), .. }), Some(_)) => {
+            let pushes = git::push::planned(scene, &scene.git(&[]), &push.request, local, Outlook::Now);
+            pushes.iter().all(|planned| git::push::is_served(routes, &push.request, local, planned))
+        }
+        _ => false,
+    }
+}
+
+/// Has the gateway push a branch and open its pull request as one action. `None` if each step is to go by itself.
+fn hand_over(scene: &Scene, routes: &Routes, steps: &Steps) -> Gated<Option<ProposedAction>> {
+    let [push, open] = steps.as_slice() else { return Ok(None) };
+    let (name, args) = split(open);
+    let (Call::Forge(call), [.., remote, refspec]) = (classify(name, &args, scene), push.as_slice()) else {
+        return Ok(None);
+    };
+    let (Some(routed), Some((source, branch))) =
+        (Routed::find(scene, routes, &call, &args), refspec.split_once(":refs/heads/"))
+    else {
+        return Ok(None);
+    };
+    let nested = NestedPush { remote: Some(remote.clone()), branch: Some(branch.into()) };
+    match Outgoing::of(scene, routes, &routed.served, &nested, source) {
+        Some(push) => routed.hand_over(Some(&push)),
+        None => Ok(None),
+    }
 }
 
 fn read<T: DeserializeOwned>(payload: &str) -> Result<T> {
@@ -274,7 +319,7 @@ fn effects_of(scene: &Scene, local: &Snapshot, step: &[String]) -> Result<Vec<Ef
     Ok(effects)
 }
 
-/// A push or a pull request goes through its shim, which the permit covers. The rest is the real git's to do.
+/// A push or a pull request goes through its shim, as a step of this action. The rest is the real git's to do.
 fn carry_out(scene: &Scene, steps: &Steps, permit: Option<Permit>) -> Gated<Done> {
     let (report, mut output) = (Report::new()?, memory_file::named("output")?);
     let mut status = exited(0);
@@ -286,18 +331,25 @@ fn carry_out(scene: &Scene, steps: &Steps, permit: Option<Permit>) -> Gated<Done
         };
         let mut launch = report.offer(permit.iter().fold(launch, |launch, permit| permit.hand_down(launch)));
         let copy = || output.try_clone().context("can't keep the output");
-        launch.command().stdin(std::process::Stdio::null()).stdout(copy()?).stderr(copy()?);
+        // This door does the waiting.
+        launch
+            .command()
+            .env_remove(gate::WAIT_VAR)
+            .stdin(std::process::Stdio::null())
+            .stdout(copy()?)
+            .stderr(copy()?);
         status = launch.run();
         if !status.success() {
             break;
         }
     }
-    let id = permit.as_ref().and_then(Permit::id).cloned();
+    let notes = report.read();
+    let at_the_gateway =
+        notes.iter().rev().find_map(|note| if let Note::Ran(id) = note { Some(id) } else { None });
+    let id = permit.as_ref().and_then(Permit::id).or(at_the_gateway).cloned();
     permit.into_iter().for_each(|permit| permit.finish(&gate::outcome_of(status)));
-    let stopped = report
-        .read()
-        .into_iter()
-        .find_map(|note| if let Note::Stopped(stop) = note { Some(stop) } else { None });
+    let stopped =
+        notes.into_iter().find_map(|note| if let Note::Stopped(stop) = note { Some(stop) } else { None });
     if let Some(stop @ (Stop::Held(_) | Stop::Denied(_))) = stopped.filter(|_| !status.success()) {
         return Err(stop);
     }

@@ -9,9 +9,10 @@ use super::address::RelayAddress;
 use super::environment::{Environment, Variables, set, unset};
 use super::names::SOCKET;
 use super::plan::{Plan, text_or_nothing};
-use super::tag::{CALL_HEADER, CALL_VAR};
+use super::tag::CALL_VAR;
 use crate::error::{Context, Result};
 use crate::policy::ForgeKind;
+use crate::wire::CALL_HEADER;
 use crate::wire::Forge;
 
 /// Both tools want a token. The relay drops it.
@@ -203,4 +204,18 @@ pub fn glab_is_routed(environment: &Environment, relay: &RelayAddress, forge: &F
     let setting = |name: &str| entry?.get(name)?.as_str();
     let has_the_relay = setting("proxy").is_some_and(|proxy| relay.is_proxy_url(proxy));
     !is_overridden && has_the_relay && setting("api_host") == Some(forge.host())
+}
+
+/// With its port, if it has one.
+pub fn default_host(environment: &Environment, program: &str) -> String {
+    let host = if program == GH.program {
+        let signed_in = GH.read(environment, GH.hosts_file);
+        let only = signed_in.keys().next().and_then(Value::as_str).filter(|_| signed_in.len() == 1);
+        environment.text("GH_HOST").or(only).unwrap_or("github.com").to_lowercase()
+    } else {
+        let settings = GLAB.read(environment, SETTINGS_FILE);
+        let named = ["GITLAB_HOST", "GITLAB_URI", "GL_HOST"].iter().find_map(|name| environment.text(name));
+        named.or(settings.get("host").and_then(Value::as_str)).unwrap_or("gitlab.com").to_lowercase()
+    };
+    host.rsplit("://").next().unwrap_or_default().trim_end_matches('/').into()
 }

@@ -7,9 +7,9 @@ use super::environment::{Environment, Variables, config_parameter, set};
 use super::hosts::{Host, is_loopback};
 use super::names::CA_FILE;
 use super::plan::Plan;
-use super::tag::CALL_HEADER;
 use crate::error::Result;
 use crate::repo::GitConfig;
+use crate::wire::CALL_HEADER;
 
 /// Answers for a routed URL, so that no helper of the user's is asked or told anything, and nothing prompts.
 pub const HELPER: &str = "!printf 'username=ceiling\\npassword=none\\n' #";

@@ -32,5 +32,4 @@ pub(crate) use relay::Gateway;
 pub use routes::Routes;
 pub use routing::run_routed;
 pub(crate) use routing::{Routing, forges, forges_if_quick, persons_settings};
-pub use tag::CALL_HEADER;
 pub(crate) use unrouting::{is_stale, unrouting};

@@ -13,7 +13,7 @@ use super::proxies::{HTTP_VARS, HTTPS_VARS};
 use super::tag::{CALL_VAR, NO_TAG, is_a_tag};
 use super::{clis, git, no_proxy};
 use crate::repo::GitConfig;
-use crate::wire::Forge;
+use crate::wire::{CallTag, Forge};
 
 /// What git runs in place of ssh, through a shell.
 pub const SSH_COMMAND_VAR: &str = "GIT_SSH_COMMAND";
@@ -83,6 +83,16 @@ impl Routes {
             "glab" => clis::glab_is_routed(&self.environment, self.relay(), forge),
             _ => false,
         }
+    }
+
+    /// The host that gh or glab turns to where neither an argument nor a remote names one.
+    pub fn default_host(&self, program: &str) -> String {
+        clis::default_host(&self.environment, program)
+    }
+
+    /// The tag of the command that this process is a part of.
+    pub fn tag(&self) -> Option<CallTag> {
+        CallTag::parse(self.environment.text(CALL_VAR).filter(|text| is_a_tag(text))?)
     }
 
     /// Whether curl and the like will surely reach `url` through the gateway, if no argument names another proxy.

@@ -1,7 +1,5 @@
 //! A door tags the requests of one command, so that it can ask the authority what became of them.
 
-/// Tells the gateway which command a request belongs to.
-pub const CALL_HEADER: &str = "ceiling-call";
 /// Holds the tag for glab, which sends it, and for the ssh stand-in. The relay looks it up in gh's process.
 pub const CALL_VAR: &str = "CEILING_CALL";
 /// The variable's value outside a tagged command. glab stops if it is empty.

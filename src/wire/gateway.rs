@@ -18,12 +18,18 @@ pub const CALL_HEADER: &str = "ceiling-call";
 /// Marks the requests of one command, so that its door can ask afterwards what became of them.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct CallTag {
+    /// A step of a tagged line has the line's id, `_`, and its own.
     pub id: String,
     /// An `ask` pattern that the command matches. It can only get the requests held.
     pub asks: Option<String>,
 }
 
 impl CallTag {
+    /// The id of the outermost command.
+    pub fn line(&self) -> &str {
+        self.id.split('_').next().unwrap_or_default()
+    }
+
     pub fn parse(text: &str) -> Option<Self> {
         let (id, asks) = match text.split_once('.') {
             Some((id, asks)) => (id, Some(String::from_utf8(hex::decode(asks).ok()?).ok()?)),
@@ -54,7 +60,7 @@ pub struct Submission {
     pub ahead: bool,
     /// The `deny` and `ask` patterns that the door found to match. They can only tighten.
     pub restrictions: Permissions,
-    /// The id of the [`CallTag`] of the line that this command is a step of.
+    /// The id of a [`CallTag`].
     pub call: Option<String>,
 }
 
@@ -123,7 +129,7 @@ pub struct RepeatedPush {
     /// Each ref with its new id.
     pub refs: Vec<(String, Option<String>)>,
     pub options: Vec<String>,
-    /// The id of the [`CallTag`] of the line that this push is a step of.
+    /// The id of a [`CallTag`].
     pub call: Option<String>,
 }
 

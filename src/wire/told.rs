@@ -43,6 +43,12 @@ impl ProposedAction {
         }
     }
 
+    /// For one that the trusted side has carried out, or tried to.
+    pub fn exit_status(&self) -> u8 {
+        let status = self.outcome.as_ref().and_then(|outcome| outcome.exit_status);
+        status.and_then(|status| status.try_into().ok()).unwrap_or(1)
+    }
+
     fn how_to_go_on(&self) -> String {
         let (command, cwd) = (&self.action.command, &self.action.cwd);
         if self.input.is_some() {

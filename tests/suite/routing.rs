@@ -9,7 +9,8 @@ use axum::extract::Request;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use ceiling::repo::{Git, GitConfig};
-use ceiling::route::{CALL_HEADER, Routes};
+use ceiling::route::Routes;
+use ceiling::wire::CALL_HEADER;
 use serde_json::{Value, json};
 
 use crate::support::forge::StandIn;

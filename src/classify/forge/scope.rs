@@ -1,15 +1,17 @@
 //! What a gh or glab command needs in order to run somewhere other than the agent's checkout.
 
 use super::flags::Flags;
-use super::{Cli, tree};
-use crate::policy::ForgeKind;
+use super::{Call, Cli, tree};
+use crate::policy::{ActionType, ForgeKind};
 
 /// Commands, and groups of them, whose work is partly on this machine or needs a terminal.
 #[rustfmt::skip]
 const WORK_HERE: &[&str] = &[
     "stack", "cluster agent bootstrap", "cluster agent update-kubeconfig", "cluster agent token-cache",
-    "codespace ports forward", "securefile download", "opentofu state download", "skill publish",
+    "securefile download", "opentofu state download", "skill publish",
 ];
+/// Commands, and groups of them, that write to a service other than the forge's API.
+const WRITE_ELSEWHERE: &[&str] = &["agent-task", "codespace ports", "codespace rebuild"];
 /// Flags that change the checkout, open a program, or read a directory.
 const FLAGS_THAT_WORK_HERE: &[&str] =
     &["clone", "checkout", "worktree", "remote", "web", "editor", "recover"];
@@ -34,6 +36,8 @@ pub enum Scope {
 pub struct Needs {
     /// It is `gh api` or `glab api`, which sends one request as it is told to.
     pub is_a_request: bool,
+    /// The gateway would never see its write.
+    pub writes_elsewhere: bool,
     /// Only the agent's own run of it does what it is for.
     pub works_here: bool,
     pub scope: Scope,
@@ -82,6 +86,7 @@ pub fn needs(cli: Cli, args: &[String]) -> Needs {
     };
     Needs {
         is_a_request: path == "api",
+        writes_elsewhere: is_among(WRITE_ELSEWHERE),
         works_here: is_among(WORK_HERE)
             || starts_from_a_directory
             || FLAGS_THAT_WORK_HERE.iter().any(|flag| flags.has(flag)),
@@ -99,6 +104,16 @@ pub fn needs(cli: Cli, args: &[String]) -> Needs {
 /// The URL of the repository that holds the pull request, issue or discussion at `url`.
 fn repository_above(url: &str) -> Option<&str> {
     ["/-/", "/pull/", "/issues/", "/discussions/"].iter().find_map(|mark| Some(url.split_once(mark)?.0))
+}
+
+impl Call {
+    /// Whether it has effects, and all of them are the tool's own: no extension's, and no shell alias's.
+    pub fn is_built_in(&self) -> bool {
+        let effects = &self.reading.effects;
+        self.reading.runs.is_empty()
+            && !effects.is_empty()
+            && effects.iter().all(|effect| effect.action_type != ActionType::Unknown)
+    }
 }
 
 impl Cli {

@@ -65,6 +65,11 @@ pub enum ConfigFile {
 }
 
 impl GitCall {
+    /// What follows the subcommand.
+    pub fn args(&self) -> Vec<String> {
+        crate::text::lossy(self.command.get(1..).unwrap_or_default())
+    }
+
     pub fn subcommand(&self) -> &str {
         self.command.first().and_then(|word| word.to_str()).unwrap_or_default()
     }

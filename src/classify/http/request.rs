@@ -50,6 +50,7 @@ impl Target {
     pub fn judge(self, reading: &mut Reading, request: Request, around: &dyn Surroundings) {
         let request = Request { path_and_query: self.url, ..request };
         if !api::is_plain_read(&request) {
+            reading.requests.push(request.path_and_query.clone());
             reading.effects.extend(api::classify(self.forge, &request, around.triggers()));
         }
     }

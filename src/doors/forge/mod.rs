@@ -1,6 +1,9 @@
 //! The door for gh and glab.
 
 mod lookup;
+pub(crate) mod routed;
+pub(crate) mod served;
+pub(crate) mod submit;
 
 use std::ffi::OsString;
 use std::path::Path;

@@ -9,6 +9,7 @@ use crate::doors::{Scene, binding};
 use crate::error::Result;
 use crate::policy::{ActionType, Effect, PushRequest, fact};
 use crate::repo::{self, Destination, Git, GitConfig, Location, Range};
+use crate::route::Routes;
 use crate::wire::Evidence;
 
 /// Whether the call changes only a throwaway repository, or can't change one at all.
@@ -50,20 +51,34 @@ pub(crate) fn stays_in_scratch(scene: &Scene, call: &GitCall, location: Option<&
     }
 }
 
-fn lfs_stays_local(scene: &Scene, call: &GitCall, location: Option<&Location>) -> bool {
-    let (Ok(config), Some(location)) = (GitConfig::read(&scene.git(&call.globals)), location) else {
-        return false;
-    };
+/// Where `git lfs push` uploads to, with the config. `None` if the repository names an LFS server of its own.
+fn lfs_destinations(scene: &Scene, call: &GitCall) -> Option<(Vec<Destination>, GitConfig)> {
+    let (config, location) =
+        (GitConfig::read(&scene.git(&call.globals)).ok()?, scene.location(&call.globals)?);
     let request = PushRequest {
         remote: call.args().into_iter().skip(1).find(|arg| !arg.starts_with('-')),
         ..PushRequest::default()
     };
     let has_a_server = location.top.join(".lfsconfig").exists()
         || config.entries().any(|(key, _)| key.contains("lfs") && key.ends_with("url"));
-    let stays = |to: &Destination| {
-        scene.guard.is_scratch_push(&to.url, &location.top, &to.push(&request, &config, &location.top))
+    (!has_a_server).then(|| (Destination::all(&request, &config, None), config))
+}
+
+fn lfs_stays_local(scene: &Scene, call: &GitCall, location: Option<&Location>) -> bool {
+    let (Some((destinations, config)), Some(Location { top, .. })) =
+        (lfs_destinations(scene, call), location)
+    else {
+        return false;
     };
-    !has_a_server && Destination::all(&request, &config, None).iter().all(stays)
+    let request = PushRequest::default();
+    destinations.iter().all(|to| scene.guard.is_scratch_push(&to.url, top, &to.push(&request, &config, top)))
+}
+
+/// The URL that `git lfs push` uploads to, if it does so through the gateway.
+pub(crate) fn served_lfs_remote(scene: &Scene, call: &GitCall, routes: &Routes) -> Option<String> {
+    let (destinations, config) = lfs_destinations(scene, call)?;
+    let to = destinations.into_iter().next()?;
+    routes.carries_push(&to.url, &to.remote, &config).then(|| crate::text::without_credentials(&to.url))
 }
 
 /// The call's effects, bound. With `only_a_pattern`, it has none, and is here because a pattern matched.

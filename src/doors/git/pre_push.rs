@@ -7,8 +7,10 @@ use std::ffi::OsString;
 use std::io::{IsTerminal, Read};
 use std::path::{Path, PathBuf};
 
+use super::evidence::evidence_of;
 use super::hooks::chain;
-use super::{Programs, evidence_of};
+use super::programs::Programs;
+use super::routed;
 use crate::classify::Surroundings;
 use crate::classify::git::{Globals, PushArgs, effects_of, split_globals};
 use crate::doors::gate::{self, Gate};
@@ -21,6 +23,7 @@ use crate::process::Process;
 use crate::repo::{
     Ancestry, Destination, Git, GitConfig, Outlook, RemoteRefs, Snapshot, local_path, plan, repository_at,
 };
+use crate::route::Routes;
 use crate::text;
 use crate::wire::Door;
 
@@ -200,6 +203,12 @@ fn check(
             effects_of(std::slice::from_ref(push), &words, scene.triggers()),
         )
     };
+    if let Some(routes) = Routes::of_this_process()
+        && routes.carries_push(&to.url, &to.remote, config)
+        && !routed::is_left_to_patterns(scene.guard, &routes, &action(&push))?
+    {
+        return Ok(());
+    }
     let gather = |action: &mut crate::policy::Action| evidence_of(&git, &action.effects).counted_in(action);
     let permit = gate::patiently(scene.guard, gate::patience()?, || {
         // A second connection to the remote is made only when its answer could change the decision.

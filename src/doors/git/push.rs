@@ -1,73 +1,166 @@
-//! A push through the shim: hold it on what is known here, or run it with the hook behind it.
+//! A push through the shim: leave it to the gateway, hold it on what is known here, or run it with the hook
+//! behind it.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 
-use super::evidence_of;
+use super::evidence::evidence_of;
 use super::hooks::{can_run, has_own_hook};
 use super::pre_push::{CONFIG_AT, SKIP_OWN_HOOK};
+use super::routed;
 use crate::classify::Surroundings;
 use crate::classify::forge::NestedPush;
 use crate::classify::git::{GitCall, PushArgs, effects_of};
 use crate::doors::gate::{self, Gate, Permit};
 use crate::doors::report::{Note, Report};
+use crate::doors::tagged::Tagged;
 use crate::doors::{Gated, Scene, binding, layout};
 use crate::error::{Code, Context, Result};
 use crate::memory_file;
-use crate::policy::{ActionType, Effect, Push, PushRequest};
-use crate::process::{Launch, end_like, exited};
+use crate::policy::{Action, ActionType, Effect, Push, PushRequest};
+use crate::process::{Launch, exited};
 use crate::repo::{Destination, Git, GitConfig, Outlook, RemoteRefs, Snapshot, local_path, plan};
+use crate::route::Routes;
 use crate::wire::Outcome;
 
-pub(crate) fn shim(scene: &Scene, gate: Gate, call: &GitCall, args: &PushArgs, command: String) -> Gated<u8> {
-    let git = scene.git(&call.globals);
-    let (mut destinations, mut config, mut hooks) =
-        (Vec::new(), None, hooks_that_can_run(scene, layout::HOOKS)?);
-    let permit = gate::patiently(scene.guard, gate::patience()?, || {
-        // Outside a repository, or with an option that it refuses, git fails by itself. The hook is there if not.
+/// One `git push` or `git send-pack`, as the agent typed it.
+pub(crate) struct Pushing<'a> {
+    pub scene: &'a Scene<'a>,
+    pub gate: Gate<'a>,
+    pub call: &'a GitCall,
+    pub args: &'a PushArgs,
+    pub command: String,
+}
+
+impl Pushing<'_> {
+    pub fn run(&self) -> Gated<ExitStatus> {
+        let routes = Routes::of_this_process();
+        gate::patiently(self.scene.guard, gate::patience()?, || self.attempt(routes.as_ref()))
+    }
+
+    fn git(&self) -> Git {
+        self.scene.git(&self.call.globals)
+    }
+
+    fn action(&self, local: Option<&Snapshot>, effects: Vec<Effect>) -> Action {
+        gate::action(self.command.clone(), local.map(|local| &*local.location.top), effects)
+    }
+
+    fn attempt(&self, routes: Option<&Routes>) -> Gated<ExitStatus> {
+        let (scene, args, git) = (self.scene, self.args, self.git());
         let local = Snapshot::read(&git).ok();
-        config = local.as_ref().map(|local| local.config.clone());
         // Chaining this hook starts several processes for each ref that is pushed.
-        if local.as_ref().is_some_and(|local| !has_own_hook(&git, local, "reference-transaction")) {
-            hooks = hooks_that_can_run(scene, layout::PUSH_HOOK)?;
+        let needs_only_pre_push =
+            local.as_ref().is_some_and(|local| !has_own_hook(&git, local, "reference-transaction"));
+        let hooks =
+            hooks_that_can_run(scene, if needs_only_pre_push { layout::PUSH_HOOK } else { layout::HOOKS })?;
+
+        let mut destinations = Vec::new();
+        let (mut served, mut permit) = (Vec::new(), None);
+        match &local {
+            // With an option that it refuses, git fails by itself. The hook is there if not.
+            Some(_) if args.unsure && !args.request.plumbing => {}
+            Some(local) => {
+                destinations = Destination::all(&args.request, &local.config, local.branch());
+                let is_served = |push: &Push| !args.unsure && is_served(routes, &args.request, local, push);
+                let unserved;
+                (served, unserved) = self.pushes(local).into_iter().partition(is_served);
+                if served.is_empty() || !unserved.is_empty() {
+                    permit = self.claim(local, &unserved)?;
+                }
+            }
+            // No hook stands behind `send-pack`, and git may well manage a repository that we can't read.
+            None if args.request.plumbing => permit = Some(self.claim_by_words()?),
+            None => {}
         }
-        let Some(local) = local.filter(|_| !args.unsure || args.request.plumbing) else {
-            return Ok(None);
-        };
-        destinations = Destination::all(&args.request, &local.config, local.branch())
-            .into_iter()
-            .map(|to| (to.shown(&local.location.top), to.url))
-            .collect();
-        let pushes = match args.request.plumbing {
-            true => unhooked(scene, &git, args, &local),
-            false => planned(scene, &git, &args.request, &local, Outlook::Now),
-        };
-        let mut effects = effects_of(&pushes, &call.words(), scene.triggers());
+
+        let mut tagged = None;
+        if let Some(routes) = routes {
+            let mut effects = effects_of(&served, &self.call.words(), scene.triggers());
+            effects.extend((!served.is_empty()).then(|| Effect::ordinary(self.call.words())));
+            tagged = Some(Tagged::restricted(self.gate, routes, &self.action(local.as_ref(), effects))?);
+            for push in &served {
+                if let Some(status) =
+                    routed::repeat(scene.guard, routes, push)?.filter(|_| destinations.len() == 1)
+                {
+                    return Ok(status);
+                }
+            }
+        }
+
+        let config = local.as_ref().map(|local| &local.config);
+        let handed_down =
+            memory_file::holding(&serde_json::to_vec(&config).context("can't hand the config to the hook")?)?;
+        let launch = launch(scene, self.call, args, &hooks, config, &memory_file::path_of(&handed_down));
+        let launch = tagged.iter().fold(launch, |launch, tagged| tagged.mark(launch));
+        let top = local.as_ref().map_or(Path::new(""), |local| &local.location.top);
+        let (status, was_told) =
+            run(scene, &git, launch, permit, (&destinations, top), args.request.plumbing)?;
+        match tagged {
+            Some(tagged) if !was_told && (!status.success() || !served.is_empty()) => tagged.settle(status),
+            _ => Ok(status),
+        }
+    }
+
+    fn pushes(&self, local: &Snapshot) -> Vec<Push> {
+        if self.args.request.plumbing {
+            unhooked(self.scene, &self.git(), self.args, local)
+        } else {
+            planned(self.scene, &self.git(), &self.args.request, local, Outlook::Now)
+        }
+    }
+
+    /// `None` if there is nothing to ask about, or the hook is to ask.
+    fn claim(&self, local: &Snapshot, pushes: &[Push]) -> Gated<Option<Permit>> {
+        let (scene, call) = (self.scene, self.call);
+        let mut effects = effects_of(pushes, &call.words(), scene.triggers());
         if effects.is_empty() && scene.guard.restricts(&Effect::ordinary(call.words())) {
-            effects = super::gather_local(scene, call, true)?;
+            effects = super::local::gather(scene, call, true)?;
         } else if pushes.iter().any(|push| push.updates.is_empty()) {
-            let mut reading = call.reading();
-            reading.inputs.extend(args.reads_stdin.then(|| "-".into()));
-            binding::bind(&mut effects, &call.argv(), &reading, scene)?;
+            self.bind(&mut effects)?;
         }
         if effects.is_empty() {
             return Ok(None);
         }
-        let action = gate::action(command.clone(), Some(&local.location.top), effects);
+        let action = self.action(Some(local), effects);
         let gather = |action: &mut _| {
-            evidence_of(&git, &effects_of(&pushes, &[], scene.triggers())).counted_in(action)
+            evidence_of(&self.git(), &effects_of(pushes, &[], scene.triggers())).counted_in(action)
         };
-        if args.request.plumbing || pushes.is_empty() {
-            gate.pass(action, &gather).map(Some)
+        if self.args.request.plumbing || pushes.is_empty() {
+            self.gate.pass(action, &gather).map(Some)
         } else {
-            gate.pass_if_not_released(action, &gather)
+            self.gate.pass_if_not_released(action, &gather)
         }
-    })?;
-    let handed_down =
-        memory_file::holding(&serde_json::to_vec(&config).context("can't hand the config to the hook")?)?;
-    let launch = launch(scene, call, args, &hooks, config.as_ref(), &memory_file::path_of(&handed_down));
-    Ok(end_like(run(scene, &git, launch, permit, &destinations, args.request.plumbing)?))
+    }
+
+    fn claim_by_words(&self) -> Gated<Permit> {
+        let push = Push { doubt: Some("its repository can't be read".into()), ..Push::default() };
+        let mut effects = vec![Effect::pushing(push, format!("run `{}`", self.command))];
+        self.bind(&mut effects)?;
+        self.gate.pass(self.action(None, effects), &gate::no_evidence)
+    }
+
+    /// For a push whose refs aren't known.
+    fn bind(&self, effects: &mut [Effect]) -> Result<()> {
+        let mut reading = self.call.reading();
+        reading.inputs.extend(self.args.reads_stdin.then(|| "-".into()));
+        binding::bind(effects, &self.call.argv(), &reading, self.scene)
+    }
+}
+
+/// Whether `push`, which `request` comes to, will surely go through the gateway.
+pub(crate) fn is_served(
+    routes: Option<&Routes>,
+    request: &PushRequest,
+    local: &Snapshot,
+    push: &Push,
+) -> bool {
+    let Some(routes) = routes else { return false };
+    let mut destinations = Destination::all(request, &local.config, local.branch());
+    destinations.retain(|to| to.shown(&local.location.top) == push.url);
+    !destinations.is_empty()
+        && destinations.iter().all(|to| routes.carries_push(&to.url, &to.remote, &local.config))
 }
 
 /// Each push that the request comes to, by local refs. Those that stay in scratch or send nothing are left out.
@@ -170,23 +263,23 @@ fn launch(
 }
 
 /// Runs the push, and records how it went for this door's action and for any that the hook started.
-/// `destinations` has each URL as it is shown and as git uses it.
+/// Also returns whether the hook stopped it, and has told the agent so.
 fn run(
     scene: &Scene,
     git: &Git,
     launch: Launch,
     permit: Option<Permit>,
-    destinations: &[(String, String)],
+    (destinations, top): (&[Destination], &Path),
     unhooked: bool,
-) -> Result<ExitStatus> {
+) -> Result<(ExitStatus, bool)> {
     let report = Report::new()?;
     let launch = report.offer(launch);
     let status = permit.iter().fold(launch, |launch, permit| permit.hand_down(launch)).run();
     let notes = report.read();
 
     let never_landed = |push: &Push| {
-        let url = destinations.iter().find(|(shown, _)| *shown == push.url).filter(|_| push.doubt.is_none());
-        let remote = url.and_then(|(_, url)| RemoteRefs::fetch(&git.without_prompts(), url).ok());
+        let to = destinations.iter().find(|to| to.shown(top) == push.url).filter(|_| push.doubt.is_none());
+        let remote = to.and_then(|to| RemoteRefs::fetch(&git.without_prompts(), &to.url).ok());
         remote.is_some_and(|remote| remote.is_untouched_by(push))
     };
     let sent = notes
@@ -205,5 +298,5 @@ fn run(
     let stopped = notes
         .iter()
         .find_map(|note| if let Note::Stopped(stop) = note { Some(stop.exit_status()) } else { None });
-    Ok(stopped.filter(|_| !status.success()).map_or(status, exited))
+    Ok(stopped.filter(|_| !status.success()).map_or((status, false), |stopped| (exited(stopped), true)))
 }

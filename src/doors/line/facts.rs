@@ -2,11 +2,13 @@
 
 use std::ffi::OsString;
 
+use super::gateway;
 use super::reach::meets_the_hook;
+use crate::classify::forge::facts::UNPINNED;
 use crate::classify::git::{GitCall, Kind, PushArgs, effects_of};
 use crate::classify::shell::Found;
 use crate::classify::{Call, Route, Surroundings};
-use crate::doors::git::push::planned;
+use crate::doors::git::push::{is_served, planned};
 use crate::doors::real::Real;
 use crate::doors::{Scene, binding, git, shim};
 use crate::error::Result;
@@ -114,18 +116,16 @@ pub fn gather(scene: &Scene, commands: &[Found], positions: &[usize], pushes: Pu
         let (there, args) = (scene.at(&found.place), os_args(found));
         let exact = match &found.call {
             Call::Git(call @ GitCall { kind: Kind::Push(push), .. }) if !push.dry_run => {
-                push_effects(&there, found, commands.get(..position).unwrap_or_default(), call, push, pushes)
+                push_effects(&there, commands, position, call, push, pushes)
             }
+            _ if gateway::is_left_to_it(scene, commands, position) => Some(Vec::new()),
             Call::Git(call) => Some(git::gather_local(&there, call, found.reading.effects.is_empty())?),
             call => {
                 // The line's own arguments will run, so a merge can't be pinned, and must not look as if it were.
                 let real =
                     Real::first(&found.name).filter(|_| found.exact && found.place.route != Route::Remote);
                 let (mut effects, pinned) = shim::gather(&there, real.as_ref(), &found.name, &args, call)?;
-                effects
-                    .iter_mut()
-                    .filter(|_| pinned != args)
-                    .for_each(|effect| effect.bind("pin", "none: the forge may merge a later head"));
+                effects.iter_mut().filter(|_| pinned != args).for_each(|effect| effect.bind("pin", UNPINNED));
                 Some(effects)
             }
         };
@@ -149,12 +149,13 @@ pub fn gather(scene: &Scene, commands: &[Found], positions: &[usize], pushes: Pu
 /// `None` if the push's destination is unknown.
 fn push_effects(
     scene: &Scene,
-    found: &Found,
-    before: &[Found],
+    commands: &[Found],
+    position: usize,
     call: &GitCall,
     args: &PushArgs,
     how: Pushes,
 ) -> Option<Vec<Effect>> {
+    let (found, before) = (commands.get(position)?, commands.get(..position)?);
     let hooked = meets_the_hook(scene, found, call, args);
     if hooked && how == Pushes::Confirmed {
         return Some(Vec::new());
@@ -167,6 +168,15 @@ fn push_effects(
     let plan_by_local_refs = local_plan(scene, found, call, args, outlook)
         .filter(|_| hooked || !earlier.iter().any(|call| steers(call, args)));
     let Some((mut pushes, local)) = plan_by_local_refs else { return hooked.then(Vec::new) };
+    // The hook tells the gateway's pushes from the rest, and sees to patterns.
+    let is_restricted = effects_of(&pushes, &found.reading.words, scene.triggers())
+        .iter()
+        .any(|effect| scene.guard.restricts(effect));
+    let routes = gateway::routes_of(commands, position).filter(|_| hooked || !is_restricted);
+    if !pushes.is_empty() && pushes.iter().all(|push| is_served(routes.as_ref(), &args.request, &local, push))
+    {
+        return Some(Vec::new());
+    }
     // With no hook behind it, a push that seems to have nothing to send is not taken at its word.
     if !hooked && (how == Pushes::Confirmed || pushes.is_empty()) {
         let (git, top) = (scene.git(&call.globals).without_prompts(), &local.location.top);

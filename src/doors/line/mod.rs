@@ -4,8 +4,10 @@
 //! holds the whole line.
 
 mod facts;
+mod gateway;
 mod reach;
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::path::Path;
 use std::process::ExitStatus;
@@ -17,11 +19,13 @@ pub(crate) use reach::meets_a_shim;
 use super::gate::{self, Gate, Permit};
 use super::report::{Note, Report};
 use super::scene::Stdin;
+use super::tagged::Tagged;
 use super::{Gated, Guard, Scene, binding, shim};
 use crate::classify::shell::{Found, Survey, survey_argv, survey_line};
 use crate::error::{HELD, Result};
 use crate::policy::{ActionType, Effect, Verdict};
 use crate::process::{Launch, exited};
+use crate::route::Routes;
 use crate::text;
 use crate::wire::{Door, Stop};
 
@@ -84,14 +88,21 @@ pub fn exec(guard: &Guard, script: &Script, patience: Option<Duration>) -> Gated
     let wait =
         patience.map(|patience| (gate::WAIT_VAR.into(), Some(format!("{}ms", patience.as_millis()).into())));
     let launch = report.offer(script.launch()).vars(wait);
+    let routes = Routes::of_this_process();
+    let tagged = routes.as_ref().map(|routes| Tagged::new(guard, routes)).transpose()?;
+    let launch = tagged.iter().fold(launch, |launch, tagged| tagged.mark(launch));
     let status = match permit {
         Some(permit) => permit.run(launch),
         None => launch.run(),
     };
+    // What met no door was told only in its own protocol. An authority that is away has held nothing.
+    let at_the_gateway = tagged.and_then(|tagged| tagged.stops().ok()).unwrap_or_default();
+    at_the_gateway.iter().for_each(|stop| _ = super::report::tell(stop.clone()));
     let stops: Vec<Stop> = report
         .read()
         .into_iter()
         .filter_map(|note| if let Note::Stopped(stop) = note { Some(stop) } else { None })
+        .chain(at_the_gateway)
         .collect();
     Ok((if stops.iter().any(|stop| matches!(stop, Stop::Held(_))) { exited(HELD) } else { status }, stops))
 }
@@ -108,7 +119,12 @@ fn admit(scene: &Scene, gate: Gate, script: &Script, more: More) -> Gated<Option
     }
     let at = |position: &usize| commands.get(*position);
     let denied = denied(scene.guard, commands, &of_note)?;
-    let steps = reach::sudo_and_deploy_steps(commands, &of_note);
+    let steps = reach::sudo_and_deploy_steps(commands, &of_note).into_iter();
+    let (served, steps): (BTreeSet<usize>, BTreeSet<usize>) =
+        steps.partition(|&position| gateway::is_served(scene, commands, position));
+    if denied.is_empty() {
+        gateway::ask_ahead(scene, commands, &served)?;
+    }
     let is_ours =
         |position: &usize| !meets_a_shim(scene.guard, commands, *position, None) || steps.contains(position);
     let held: Vec<usize> =

@@ -15,7 +15,7 @@ use super::lookup::AtTheForge;
 use super::plan::CommandPlan;
 use super::sealed::Program;
 use crate::classify::forge::scope::{self, Needs, Scope};
-use crate::classify::forge::{self, Call, Cli, facts};
+use crate::classify::forge::{self, Call, Cli, Subject, facts};
 use crate::error::{Code, Context, Result};
 use crate::gateway::access::Access;
 use crate::gateway::git::{Command, PushPlan, ReceivedPush};
@@ -153,11 +153,8 @@ impl ReceivedCommand {
 
     async fn can_run(&self, access: &Access, holding: &Arc<Holding>) -> Result<bool> {
         let (call, needs) = self.read(access, holding)?;
-        let (forge, effects) = (&access.upstream.forge, &call.reading.effects);
-        let is_built_in = call.expanded.is_none()
-            && call.reading.runs.is_empty()
-            && !effects.is_empty()
-            && effects.iter().all(|effect| effect.action_type != ActionType::Unknown);
+        let forge = &access.upstream.forge;
+        let is_built_in = call.expanded.is_none() && call.is_built_in() && !needs.writes_elsewhere;
         let is_given =
             |name: &String| name == STANDARD_INPUT || self.inputs.iter().any(|input| input.name == *name);
         let has_its_files = call.reading.inputs.iter().all(is_given)
@@ -253,6 +250,9 @@ impl ReceivedCommand {
         if call.pin.is_some() && effects.iter().any(is_a_merge_of_nothing) {
             return Err(Code::NotFound.because("the forge has no such pull request to merge"));
         }
+        if matches!(call.subject, Subject::New(_)) && effects.iter().any(is_an_opening_of_nothing) {
+            return Err(Code::NotFound.because("the forge has no such branch to open a pull request from"));
+        }
         // Merging or closing a pull request from a fork may delete its branch there.
         let forks = effects.iter().flat_map(|effect| effect.push.iter().map(|push| &push.url));
         repositories.extend(forks.filter_map(|url| path_on(forge, url)));
@@ -305,4 +305,8 @@ impl ReceivedCommand {
 
 fn is_a_merge_of_nothing(effect: &Effect) -> bool {
     effect.action_type == ActionType::GitMerge && effect.pull_request.is_none()
+}
+
+fn is_an_opening_of_nothing(effect: &Effect) -> bool {
+    effect.action_type == ActionType::PrOpen && effect.pull_request.is_none()
 }

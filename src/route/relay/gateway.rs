@@ -12,8 +12,8 @@ use crate::client::Address;
 use crate::config::SocketPath;
 use crate::error::{Context, Result};
 use crate::route::names::{LONGEST_SOCKET, PROBE, PROBE_ANSWER};
-use crate::route::tag::CALL_HEADER;
 use crate::secret::Secret;
+use crate::wire::CALL_HEADER;
 use crate::wire::{BASE_HEADER, GATEWAY, VERSION, VERSION_HEADER};
 
 /// The authority closes a connection that has been idle for 30 s.

@@ -19,7 +19,8 @@ use super::onward::{Duplex, Onward, Stream, join};
 use super::peer;
 use crate::route::address::{RelayAddress, split_tag};
 use crate::route::hosts::Host;
-use crate::route::tag::{CALL_HEADER, is_a_tag};
+use crate::route::tag::is_a_tag;
+use crate::wire::CALL_HEADER;
 
 /// The first byte that a TLS client sends.
 const HANDSHAKE: u8 = 0x16;

@@ -8,7 +8,8 @@ use url::Url;
 
 use super::packet::Section;
 use crate::route::address::RelayAddress;
-use crate::route::tag::{CALL_HEADER, CALL_VAR, NO_TAG};
+use crate::route::tag::{CALL_VAR, NO_TAG};
+use crate::wire::CALL_HEADER;
 use crate::wire::Forge;
 
 const MOST_REDIRECTS: usize = 20;

@@ -5,6 +5,14 @@ import { when } from "./clock.js";
 import { button, el, say } from "./dom.js";
 import { renderEvidence, short } from "./evidence.js";
 
+const BASES = {
+  facts: "facts: the gateway worked this out, and sends it itself",
+  claims: "claims: this is the agent's word, and the agent runs it",
+};
+
+/** @param {Action} action */
+const outcomeOf = ({ outcome }) => outcome && (outcome.detail ?? `exit status ${outcome.exitStatus ?? "unknown"}`);
+
 /** @param {Action & Evidence} action @param {Instance} instance */
 export function renderAction(action, instance) {
   const waits = action.status === "pending";
@@ -22,6 +30,8 @@ export function renderAction(action, instance) {
     el(
       "dl",
       "",
+      ...fact("basis", action.input ? "" : BASES[action.basis], action.basis === "claims" ? "warn" : ""),
+      ...fact("credential", action.credential && `${action.credential.account}'s, ${action.credential.source}`),
       ...action.effects.flatMap((effect) => effectFacts(action, effect)),
       ...fact("its reason", action.input?.reason),
       ...fact("command", action.command),
@@ -30,6 +40,8 @@ export function renderAction(action, instance) {
       ...fact("answered by", action.decidedBy),
       ...fact("reason", action.denialReason),
       ...fact("replaced by", action.replacedBy),
+      ...fact("outcome", outcomeOf(action)),
+      ...fact("output", action.output && action.output.stdout + action.output.stderr),
     ),
     renderEvidence(action),
     waits ? answers(action, instance) : el("p", "", el("b", "chip", action.status.replace("_", " "))),
@@ -61,17 +73,21 @@ function effectFacts(action, { actionType, push, binds = {}, drives = [] }) {
 /** @param {RefUpdate} update */
 function updateFact(update) {
   const loses = ["rewrite", "delete"].includes(update.change);
-  const from = update.old ? short(update.old) : loses ? "whatever is there" : "nothing";
+  const from = update.old ? short(update.old) : update.change === "create" ? "nothing" : "whatever is there";
   const to = update.new ? short(update.new) : "nothing";
   return fact(update.change, `${update.ref}\n${from} → ${to}`, loses ? "removed" : "");
 }
 
 /** @param {Action} action @param {Instance} instance */
-function answers({ id, prompt, actionType, effects, input, sendable }, { agentModes }) {
+function answers({ id, prompt, actionType, effects, input }, { agentModes }) {
   /** @param {"approve" | "deny"} verb @param {object} body */
   const answer = async (verb, body) => {
-    await call("POST", `api/approvals/${id}/${verb}`, body);
-    say(`${verb === "deny" ? "Denied" : "Approved"}: ${prompt}`);
+    /** @type {Action} */
+    const answered = await call("POST", `api/approvals/${id}/${verb}`, body);
+    const wentWrong = ["failed", "expired"].includes(answered.status);
+    const more = wentWrong ? `It did not succeed: ${outcomeOf(answered)}` : answered.advice;
+    const done = answered.status === "executed" ? "Approved and carried out" : "Approved";
+    say(`${verb === "deny" ? "Denied" : done}: ${prompt}${more ? `. ${more}` : ""}`);
   };
   const sendsABranch = effects.some(({ push }) =>
     push?.updates.some((one) => one.new && one.ref.startsWith("refs/heads/")),
@@ -90,7 +106,6 @@ function answers({ id, prompt, actionType, effects, input, sendable }, { agentMo
       "row",
       minutes && el("label", "", "Minutes ", minutes),
       button("Approve", approve, "primary"),
-      sendable && button("Approve and send", () => answer("approve", { send: true })),
       actionType === "git_push" &&
         sendsABranch &&
         button("Approve, and one PR", () => answer("approve", { withPr: true })),

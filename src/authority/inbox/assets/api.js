@@ -10,7 +10,9 @@
  *   diff: string, diffCut: boolean}} Evidence
  * @typedef {{id: string, agent: string, actionType: string, prompt: string, command: string, cwd: string,
  *   effects: Effect[], status: string, reason: string, mode: string, createdAt: string, expiresAt: string,
- *   decidedBy: string?, denialReason?: string, replacedBy?: string, sendable?: boolean,
+ *   decidedBy: string?, denialReason?: string, replacedBy?: string, advice?: string,
+ *   basis: "facts" | "claims", credential?: {source: string, account: string},
+ *   outcome?: {exitStatus: number?, detail?: string}, output?: {stdout: string, stderr: string},
  *   input?: {mode: string, minutes: number, reason: string}}} Action
  * @typedef {{id: string, name: string, owner: string, mode: string, rules: Record<string, string>,
  *   elevation?: {mode: string, until: string, reason?: string}}} Agent
@@ -32,7 +34,8 @@ export async function call(method, path, body, bearer = localStorage.getItem(SES
     method,
     headers: { authorization: `Bearer ${bearer}`, "content-type": "application/json" },
     body: JSON.stringify(body),
-    signal: AbortSignal.timeout(PATIENCE_MS),
+    // An approval is answered once it has been carried out.
+    signal: path.endsWith("/approve") ? null : AbortSignal.timeout(PATIENCE_MS),
   });
   const answer = await response.json();
   if (response.ok) return answer;
