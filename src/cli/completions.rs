@@ -1,9 +1,8 @@
 //! `ceiling completions`
 
-use clap::CommandFactory;
 use clap_complete::Shell;
 
-use super::{Cli, Output};
+use super::Output;
 use crate::doors::Gated;
 
 /// Print the script that completes ceiling's commands in a shell
@@ -14,10 +13,10 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self, out: Output) -> Gated<u8> {
+    pub fn run(self, out: Output, mut ceiling: clap::Command) -> Gated<u8> {
         // The generator panics if a write fails, as one to a closed pipe would.
         let mut script = Vec::new();
-        clap_complete::generate(self.shell, &mut Cli::command(), "ceiling", &mut script);
+        clap_complete::generate(self.shell, &mut ceiling, "ceiling", &mut script);
         out.show(&String::from_utf8_lossy(&script), ToString::to_string)
     }
 }

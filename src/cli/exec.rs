@@ -37,12 +37,14 @@ pub struct Args {
 }
 
 impl Args {
+    pub fn of_line(line: impl Into<OsString>) -> Self {
+        Self { line: Some(line.into()), ..Self::default() }
+    }
+
     /// The two usual forms, which are called too often to pay for building the whole command line's parser.
     pub fn usual(args: &[OsString]) -> Option<Self> {
         match args {
-            [exec, flag, line] if exec == "exec" && flag == "-c" => {
-                Some(Self { line: Some(line.clone()), ..Self::default() })
-            }
+            [exec, flag, line] if exec == "exec" && flag == "-c" => Some(Self::of_line(line)),
             [exec, end, argv @ ..] if exec == "exec" && end == "--" && !argv.is_empty() => {
                 Some(Self { argv: argv.into(), ..Self::default() })
             }

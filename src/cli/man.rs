@@ -2,9 +2,7 @@
 
 use std::path::PathBuf;
 
-use clap::CommandFactory;
-
-use super::{Cli, Output};
+use super::Output;
 use crate::doors::Gated;
 use crate::error::Context;
 
@@ -16,10 +14,10 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self, out: Output) -> Gated<u8> {
+    pub fn run(self, out: Output, ceiling: clap::Command) -> Gated<u8> {
         let dir = self.dir.display().to_string();
         std::fs::create_dir_all(&self.dir).context(&dir)?;
-        clap_mangen::generate_to(Cli::command(), &self.dir).context(&dir)?;
+        clap_mangen::generate_to(ceiling, &self.dir).context(&dir)?;
         out.show(&serde_json::json!({ "dir": dir }), |_| format!("The manual is in {dir}."))
     }
 }

@@ -2,6 +2,7 @@
 
 mod agent;
 mod approve;
+mod caller;
 mod check;
 mod completions;
 mod decide;
@@ -22,6 +23,7 @@ mod output;
 mod pending;
 mod person;
 mod propose;
+mod queue;
 mod relay;
 mod report;
 mod request_elevation;
@@ -39,15 +41,12 @@ mod watch;
 
 use std::ffi::OsString;
 
-use clap::{Parser, Subcommand};
+use caller::{As, action_path, agent_path, people};
+use clap::{CommandFactory, Parser, Subcommand};
 use output::Output;
 
-use crate::client::{self, Client};
-use crate::config::Home;
-use crate::doors::{DEFAULT_AGENT, Gated};
-use crate::error::{Code, Result};
-use crate::process::end_like;
-use crate::setup;
+use crate::doors::Gated;
+use crate::error::Code;
 use crate::wire::Stop;
 
 /// Lets a coding agent work freely, and stops it at the acts that reach the world.
@@ -66,12 +65,16 @@ macro_rules! commands {
         #[derive(Subcommand)]
         enum Command {
             $($name($args),)*
+            Completions(completions::Args),
+            Man(man::Args),
         }
 
         impl Command {
             fn run(self, out: Output) -> Gated<u8> {
                 match self {
                     $(Self::$name(args) => args.run(out),)*
+                    Self::Completions(args) => args.run(out, Cli::command()),
+                    Self::Man(args) => args.run(out, Cli::command()),
                 }
             }
         }
@@ -108,8 +111,6 @@ commands! {
     Report(report::Args),
     RequestElevation(request_elevation::Args),
     Mcp(mcp::Args),
-    Completions(completions::Args),
-    Man(man::Args),
     Hook(hook::Args),
     Relay(relay::Args),
     Sealed(sealed::Args),
@@ -144,62 +145,4 @@ pub fn main(args: Vec<OsString>) -> u8 {
         }
         _ => crate::doors::tell(stop),
     })
-}
-
-/// A client for the people's routes: the authority that `CEILING_SERVER` names, or else this machine's.
-fn people() -> Result<Client> {
-    crate::mark::require_a_person()?;
-    let var = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
-    let Some(server) = var("CEILING_SERVER").filter(|server| server.contains("://")) else {
-        return client::people(&Home::locate()?);
-    };
-    let token = match (var("CEILING_TOKEN_FILE"), var("CEILING_TOKEN")) {
-        (Some(file), _) => crate::config::read_secret(file.as_ref())?,
-        (None, Some(token)) => crate::secret::Secret::new(&token),
-        (None, None) => {
-            return Err(Code::Unauthorized
-                .because("CEILING_SERVER is set, but no token is")
-                .hint("Set CEILING_TOKEN_FILE."));
-        }
-    };
-    Ok(Client::new(
-        client::Address::parse(&server, var("CEILING_CA_FILE").as_ref().map(AsRef::as_ref))?,
-        Some(token),
-    ))
-}
-
-/// The path of one agent's routes.
-fn agent_path(agent: &str, rest: &str) -> String {
-    format!("/api/agent-keys/{}{rest}", client::segment(agent))
-}
-
-/// The path of one action's routes.
-fn action_path(id: &str, rest: &str) -> String {
-    format!("/api/approvals/{}{rest}", client::segment(id))
-}
-
-/// Which agent a person speaks for when using an agent's command outside a guard.
-#[derive(clap::Args, Default)]
-struct As {
-    /// Outside a guard: the agent to act for [default: dev]
-    #[arg(long, value_name = "NAME")]
-    agent: Option<String>,
-}
-
-impl As {
-    fn guard(&self) -> Result<crate::doors::Guard> {
-        crate::doors::Guard::current(self.agent.as_deref())
-    }
-
-    /// For a command that needs the shims behind it: runs `args` in a new guard.
-    fn in_a_guard(&self, args: impl IntoIterator<Item = OsString>) -> Gated<u8> {
-        crate::mark::require_a_person()?;
-        run::require_a_local_authority()?;
-        let argv: Vec<OsString> = ["ceiling".into()].into_iter().chain(args).collect();
-        Ok(end_like(setup::run(&Home::locate()?, self.agent.as_deref().unwrap_or(DEFAULT_AGENT), &argv)?))
-    }
-
-    fn again_in_a_guard(&self) -> Gated<u8> {
-        self.in_a_guard(std::env::args_os().skip(1))
-    }
 }

@@ -1,12 +1,11 @@
 //! `ceiling pending`
 
 use super::output::{BOLD, DIM, PLAIN, YELLOW, cell, paint, table, when};
+use super::queue::all;
 use super::{Output, people};
-use crate::client::Client;
 use crate::doors::Gated;
-use crate::error::Result;
 use crate::text::shorten;
-use crate::wire::{ApprovalsQuery, MAX_PAGE, ProposedAction};
+use crate::wire::ProposedAction;
 
 /// List what waits for you
 #[derive(clap::Args)]
@@ -45,20 +44,5 @@ impl Args {
                     "Read one with `ceiling show ID`, then `ceiling approve ID` or `ceiling deny ID`.",
                 )
         })
-    }
-}
-
-/// From the oldest to the newest.
-pub fn all(client: &Client, agent: Option<String>) -> Result<Vec<ProposedAction>> {
-    let mut query = ApprovalsQuery { agent, limit: Some(MAX_PAGE), ..ApprovalsQuery::default() };
-    let mut actions = Vec::new();
-    loop {
-        let page: Vec<ProposedAction> = client.list("/api/approvals", &query)?;
-        query.before = page.last().map(|action| action.seq).filter(|_| page.len() == MAX_PAGE as usize);
-        actions.extend(page);
-        if query.before.is_none() {
-            actions.reverse();
-            return Ok(actions);
-        }
     }
 }

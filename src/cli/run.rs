@@ -4,10 +4,10 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use super::Output;
+use super::caller::require_a_local_authority;
 use crate::client::Address;
 use crate::config::{Home, read_secret};
 use crate::doors::{DEFAULT_AGENT, Gated};
-use crate::error::{Code, Result};
 use crate::process::end_like;
 use crate::setup;
 
@@ -48,14 +48,4 @@ impl Args {
         let run = setup::Run { agent: &self.agent, user, remote };
         Ok(end_like(run.start(&Home::locate()?, &self.command)?))
     }
-}
-
-/// A person whose commands go to a remote authority would never see what a local one holds.
-pub(super) fn require_a_local_authority() -> Result<()> {
-    if std::env::var("CEILING_SERVER").is_ok_and(|server| server.contains("://")) {
-        return Err(Code::Invalid
-            .because("CEILING_SERVER names a remote authority, but this guard would ask the local one")
-            .hint("Use `ceiling run --server URL --key-file FILE`, or unset CEILING_SERVER."));
-    }
-    Ok(())
 }

@@ -71,7 +71,7 @@ fn repeat(ProposedAction { action, agent, .. }: &ProposedAction) -> Gated<u8> {
         .map_err(|why| Code::Failed.because(format_args!("{}: {why}", action.cwd)))?;
     let exec = ["exec", "-c", &action.command].map(std::ffi::OsString::from);
     match Guard::find()? {
-        Some(_) => Ok(super::main(exec.into())),
+        Some(_) => super::exec::Args::of_line(&action.command).run(Output { json: false }),
         None => super::As { agent: Some(agent.clone()) }.in_a_guard(exec),
     }
 }

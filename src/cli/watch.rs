@@ -9,7 +9,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::termios::{QueueSelector, tcflush};
 
 use super::output::{DIM, RED, YELLOW, paint, print};
-use super::{Output, action_path, approve, elevate, pending, show};
+use super::{Output, action_path, approve, elevate, queue, show};
 use crate::client::Client;
 use crate::error::{Code, Context, Result};
 use crate::policy::ActionType;
@@ -39,7 +39,7 @@ fn follow(client: Client, agent: Option<String>) -> Feed {
         loop {
             let query = since.take().map(|seq: i64| format!("?since={seq}")).unwrap_or_default();
             let listed = client.get(&format!("/api/changes{query}"));
-            match listed.and_then(|seq| Ok((seq, pending::all(&client, agent.clone())?))) {
+            match listed.and_then(|seq| Ok((seq, queue::all(&client, agent.clone())?))) {
                 Err(why) if why.code == Code::Unavailable => {
                     if !std::mem::replace(&mut away, true) {
                         eprintln!("ceiling: waiting, since {}", one_line(&why.message));

@@ -4,7 +4,7 @@ use std::ffi::{CStr, OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use super::{Gated, Guard, git, layout, real, shim};
+use super::{Gated, Guard, Scene, git, layout, real, shim};
 use crate::classify::{catalogue, forge};
 use crate::error::Code;
 use crate::route::ssh;
@@ -64,7 +64,14 @@ impl Entry {
         let guard = self.guard?;
         let (name, dir) = (name_of(&self.path), self.path.parent().unwrap_or(Path::new("")));
         match (name_of(dir), dir.parent().map(name_of)) {
-            (layout::HOOKS | layout::PUSH_HOOK, _) => git::hook(&guard, name, args),
+            (layout::HOOKS | layout::PUSH_HOOK, _) => {
+                let scene = Scene::with_programs(&guard, git::Programs::of_parent(&guard));
+                if name == "pre-push" {
+                    git::pre_push::as_hook(&scene, args)
+                } else {
+                    Ok(git::pass_on(&scene, name, args))
+                }
+            }
             (ssh::DIR, _) if name == ssh::NAME => {
                 Ok(ssh::stand_in(|| git::Programs::of_parent(&guard).asking(), args))
             }

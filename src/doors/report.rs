@@ -29,6 +29,12 @@ pub enum Note {
     },
 }
 
+impl Note {
+    pub fn first_stop(notes: &[Self]) -> Option<&Stop> {
+        notes.iter().find_map(|note| if let Self::Stopped(stop) = note { Some(stop) } else { None })
+    }
+}
+
 pub struct Report(File);
 
 impl Report {

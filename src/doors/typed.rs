@@ -13,7 +13,7 @@ use super::forge::submit::Outgoing;
 use super::gate::{self, Gate, Permit};
 use super::real::Real;
 use super::report::{Note, Report};
-use super::{Gated, Guard, Scene, git, shim};
+use super::{Gated, Guard, Scene, effects, git};
 use crate::classify::forge::NestedPush;
 use crate::classify::git::{GitCall, Kind};
 use crate::classify::{Call, Surroundings, classify};
@@ -139,7 +139,11 @@ pub fn propose(guard: &Guard, kind: ActionType, payload: &str, patience: std::ti
             return carry_out(&scene, &steps, None);
         }
         let action = gate::action(command.clone(), Some(&local.location.top), effects);
-        carry_out(&scene, &steps, Some(gate.pass(action, &|action| shim::evidence(&scene, &action.effects))?))
+        carry_out(
+            &scene,
+            &steps,
+            Some(gate.pass(action, &|action| effects::evidence(&scene, &action.effects))?),
+        )
     })
 }
 
@@ -293,7 +297,7 @@ fn effects_of(scene: &Scene, local: &Snapshot, step: &[String]) -> Result<Vec<Ef
     let Call::Git(git_call) = &call else {
         let real =
             Real::first(name).ok_or_else(|| Code::Failed.because(format_args!("{name} is not installed")))?;
-        return Ok(shim::gather(scene, Some(&real), name, &args, &call)?.0);
+        return Ok(effects::gather(scene, Some(&real), name, &args, &call)?.0);
     };
     let mut effects = match &git_call.kind {
         Kind::Push(push) => crate::classify::git::effects_of(
@@ -348,8 +352,7 @@ fn carry_out(scene: &Scene, steps: &Steps, permit: Option<Permit>) -> Gated<Done
         notes.iter().rev().find_map(|note| if let Note::Ran(id) = note { Some(id) } else { None });
     let id = permit.as_ref().and_then(Permit::id).or(at_the_gateway).cloned();
     permit.into_iter().for_each(|permit| permit.finish(&gate::outcome_of(status)));
-    let stopped =
-        notes.into_iter().find_map(|note| if let Note::Stopped(stop) = note { Some(stop) } else { None });
+    let stopped = Note::first_stop(&notes).cloned();
     if let Some(stop @ (Stop::Held(_) | Stop::Denied(_))) = stopped.filter(|_| !status.success()) {
         return Err(stop);
     }

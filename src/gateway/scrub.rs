@@ -1,9 +1,12 @@
-//! Keeps a forge's token out of its replies. Some echo the request's `Authorization` header.
+//! Keeps credentials out of a forge's replies: the token, which some echo, and those in a repository's record.
+
+use std::sync::LazyLock;
 
 use axum::body::Bytes;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use futures_util::{Stream, StreamExt, stream};
+use regex::bytes::Regex;
 
 use crate::secret::Secret;
 
@@ -12,21 +15,43 @@ pub fn basic(token: &Secret) -> String {
     BASE64_STANDARD.encode(format!("x-access-token:{}", token.expose()))
 }
 
+/// GitLab's record of a project or a group, and GitHub's of a repository, have these among their ordinary members.
+static SECRET_MEMBER: LazyLock<Option<Regex>> =
+    LazyLock::new(|| Regex::new(r#""(?:runners_token|temp_clone_token)": ?"([^"]{1,200})"#).ok());
+const LONGEST_MEMBER: usize = 256;
+
 #[derive(Clone)]
-pub struct Scrubber([String; 2]);
+pub struct Scrubber {
+    /// As it is, and as git sends it.
+    forms: [String; 2],
+    is_for_json: bool,
+}
 
 impl Scrubber {
     pub fn of(token: &Secret) -> Self {
-        Self([token.expose().into(), basic(token).trim_end_matches('=').into()])
+        Self { forms: [token.expose().into(), basic(token).trim_end_matches('=').into()], is_for_json: false }
     }
 
-    /// Writes `*` over the token, so that every length stays true.
+    /// Also masks a record's secrets if `reply` is one of the API's own, and not a file that it serves.
+    pub fn for_reply(self, reply: &reqwest::Response) -> Self {
+        let kind = reply.headers().get(axum::http::header::CONTENT_TYPE);
+        Self {
+            is_for_json: kind.is_some_and(|kind| kind.as_bytes().starts_with(b"application/json")),
+            ..self
+        }
+    }
+
+    /// Writes `*` over each, so that every length stays true.
     pub fn mask(&self, bytes: &mut [u8]) {
-        for form in &self.0 {
-            let places: Vec<usize> = memchr::memmem::find_iter(bytes, form).collect();
-            for at in places {
-                bytes.iter_mut().skip(at).take(form.len()).for_each(|byte| *byte = b'*');
-            }
+        let mut places = Vec::new();
+        for form in &self.forms {
+            places.extend(memchr::memmem::find_iter(bytes, form).map(|at| at..at + form.len()));
+        }
+        if let (true, Some(member)) = (self.is_for_json, &*SECRET_MEMBER) {
+            places.extend(member.captures_iter(bytes).filter_map(|found| Some(found.get(1)?.range())));
+        }
+        for place in places {
+            bytes.get_mut(place).unwrap_or_default().fill(b'*');
         }
     }
 
@@ -41,7 +66,8 @@ impl Scrubber {
         self,
         chunks: impl Stream<Item = Result<Bytes, E>> + Unpin,
     ) -> impl Stream<Item = Result<Bytes, E>> {
-        let longest = self.0.iter().map(String::len).max().unwrap_or(0);
+        let of_a_member = if self.is_for_json { LONGEST_MEMBER } else { 0 };
+        let longest = self.forms.iter().map(String::len).fold(of_a_member, usize::max);
         stream::unfold(Some((self, chunks, Vec::new())), move |state| async move {
             let (scrubber, mut chunks, mut held) = state?;
             match chunks.next().await {

@@ -49,6 +49,12 @@ impl SubmissionReader {
             received
                 .push(ReceivedCommand::take_in(&access, &holding, position, command, &mut self.rest).await?);
         }
+        // A door that is answered before it has sent the end of its body would see a broken pipe instead.
+        let mut end = self.rest.take(1);
+        let after = tokio::time::timeout(PATIENCE, end.fill_buf()).await;
+        if !after.is_ok_and(|after| after.is_ok_and(<[u8]>::is_empty)) {
+            return Err(Code::Invalid.because("the submission doesn't end where its sizes say"));
+        }
         let Some(mut received) = received.into_iter().collect::<Option<Vec<_>>>() else { return Ok(None) };
         let work = if self.submission.ahead {
             Some(Work::Steps(received))

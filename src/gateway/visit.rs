@@ -102,7 +102,7 @@ impl Visit {
 
     /// The forge's reply as it comes, but for the token. A pack or an LFS object is `verbatim`.
     pub(super) fn stream(&self, reply: reqwest::Response, verbatim: bool) -> Response {
-        let (scrubber, status) = (self.access.upstream.scrubber(), reply.status());
+        let (scrubber, status) = (self.access.upstream.scrubber().for_reply(&reply), reply.status());
         let headers = headers_of(&self.access, &reply);
         let chunks = Box::pin(futures_util::stream::try_unfold(reply, async |mut reply| {
             let chunk =

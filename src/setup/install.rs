@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::repo_hook::Repository;
-use super::{User, build, for_all_to_read, manifest, shells, write};
+use super::{User, build, for_all_to_read, shells, write};
 use crate::client::Address;
 use crate::config::{self, Config, Home, PERMISSIONS_FILE};
 use crate::doors::real::hash;
@@ -33,6 +33,7 @@ pub struct Install {
 #[derive(Default, Serialize, Deserialize)]
 struct Record {
     made_dir: bool,
+    #[serde(with = "crate::files::any_paths")]
     repos: BTreeSet<PathBuf>,
 }
 
@@ -86,7 +87,7 @@ impl Install {
             server: self.server,
             key_file: self.key_file.as_deref().map(absolute).transpose()?.unwrap_or_default(),
             owner: Some(home.clone()),
-            ..manifest(home, &settings.tools, record.repos.into_iter().collect())
+            ..Manifest::local(home, &settings.tools, record.repos.into_iter().collect())
         };
         // Entering the guard creates it: nothing that the agent writes lies under `dir`.
         let tmp = resolve_links(&std::env::temp_dir()).join(format!("ceiling-{:016x}", hash(&dir)));

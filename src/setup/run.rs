@@ -8,10 +8,11 @@ use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 
 use super::attachment::Attachment;
-use super::{KEY_FILE, User, build, for_all_to_read, manifest, relay, routed, variables, workspace_by_files};
+use super::{KEY_FILE, User, build, for_all_to_read, relay, routed, variables};
 use crate::client::{Address, Client};
 use crate::config::{Home, POLICY_FILE, Settings, create_private_dir};
 use crate::doors::Manifest;
+use crate::doors::workspace_by_files;
 use crate::error::{Code, Context, Result};
 use crate::files::replace;
 use crate::mark::Mark;
@@ -78,7 +79,7 @@ impl Run<'_> {
                 relayed = Some((relay::listen(&near, user)?, std::mem::replace(socket, near)));
             }
         }
-        let manifest = manifest(home, &settings.tools, workspace_by_files().into_iter().collect());
+        let manifest = Manifest::local(home, &settings.tools, workspace_by_files().into_iter().collect());
         let manifest = Manifest { server, key_file, owner: user.as_ref().map(|_| home.clone()), ..manifest };
         let agents_home = user.as_ref().map(|user| user.home.clone()).or_else(std::env::home_dir);
         for_all_to_read(|| build(&dir, &tmp, &[agents_home.unwrap_or_default()], manifest, &settings))?;

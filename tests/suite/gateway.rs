@@ -62,7 +62,7 @@ fn auto_pushes_its_own_topics_and_nothing_under_the_ceiling() {
 }
 
 #[test]
-fn one_approval_serves_the_shim_the_hook_and_the_gateway_whichever_asked() {
+fn one_approval_serves_whichever_door_asked_and_whichever_repeats() {
     let doors = ["git push origin", "$REAL_GIT push origin", PUSH];
     let (world, _forge) = world_in("edits");
     for (round, (asks, repeats)) in itertools::iproduct!(doors, doors).enumerate() {
@@ -88,7 +88,7 @@ fn a_person_sees_the_authoritys_copy_whatever_local_refs_say() {
 }
 
 #[test]
-fn an_agents_own_word_makes_no_branch_its_own_and_shows_no_commits() {
+fn an_agents_own_word_makes_no_branch_its_own() {
     let (world, forge) = world_in("auto");
     let (key, server) = (world.key(), Server::start(&world, &[]));
     let tip = world.sh("git rev-parse origin/theirs");
@@ -100,11 +100,10 @@ fn an_agents_own_word_makes_no_branch_its_own_and_shows_no_commits() {
     };
     assert_eq!(
         [ask("gateway", "refs/heads/theirs", tip.trim()), ask("pre_push", "refs/heads/theirs", tip.trim())],
-        [403, 200]
+        [400, 200]
     );
     ask("git", "refs/heads/main", world.sh("git rev-parse HEAD").trim());
-    let shown = world.data(&["show", &world.pending_id()]).to_string();
-    assert!(!shown.contains("harmless") && shown.contains("has not seen"), "{shown}");
+    assert_eq!(world.data(&["show", &world.pending_id()])["basis"], "claims");
     world.expect(1, &format!("{PUSH} +HEAD:theirs"));
 }
 
@@ -226,20 +225,10 @@ fn the_commits_of_an_expired_push_and_an_unused_mirror_are_pruned() {
     let (world, _forge) = world_in("edits");
     world.write("state/policy.toml", "expire_after = \"0s\"");
     world.agent(&format!("{PUSH} topic"));
-    let has_it = || {
-        world
-            .call(
-                "bash",
-                &["-c", "git -C $CEILING_HOME/authority/mirrors/* cat-file -e $(git rev-parse HEAD)"],
-                "",
-            )
-            .code
-            == 0
-    };
-    assert!(has_it());
-    world.sh("find $CEILING_HOME/authority/mirrors -exec touch -d '2 hours ago' {} +");
+    let kept = || world.sh("find $CEILING_HOME/authority/held -name '*.pack'");
+    assert_ne!(kept(), "");
     let server = Server::start(&world, &[]);
-    crate::support::eventually("the commit goes", || !has_it());
+    crate::support::eventually("the commits go", || kept().is_empty());
     drop(server);
     world.sh("touch -d '40 days ago' $CEILING_HOME/authority/mirrors/*/ceiling-used");
     let _server = Server::start(&world, &[]);

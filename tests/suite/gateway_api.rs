@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::support::forge::StandIn;
-use crate::support::{HELD, Server, World, in_parallel};
+use crate::support::{Server, World};
 
 const TOKEN: &str = "forge-token-0123";
 const MERGE: &str = "v3/repos/acme/app/pulls/1/merge";
@@ -64,13 +64,16 @@ fn a_merge_waits_and_is_sent_once_and_pinned() {
         let (gateway, moved) = (Gateway::new("auto", &[]), "b".repeat(40));
         let (status, held) = gateway.call(method, path, body);
         assert_eq!(status, 403);
-        assert!(held["message"].as_str().unwrap().contains(&gateway.world.approve()), "{held}");
+        let first = gateway.world.pending_id();
+        assert!(held["message"].as_str().unwrap().contains(&first), "{held}");
         gateway.forge.set_head(&moved);
+        let refused = gateway.world.person(&["approve", &first]);
+        assert!(refused.code == 1 && refused.out.contains("head"), "{refused:?}");
         assert_eq!(gateway.call(method, path, body).0, 403);
         assert!(gateway.writes().is_empty());
         let id = gateway.world.approve();
-        assert_eq!(gateway.call(method, path, body).0, 200);
         assert_eq!(gateway.world.status_of(&id), "executed");
+        assert_eq!(gateway.call(method, path, body).0, 200);
         assert_eq!(gateway.call(method, path, body).0, 403);
         assert_eq!(
             gateway.writes().iter().map(|it| it.pointer(pin).unwrap()).collect::<Vec<_>>(),
@@ -114,71 +117,69 @@ fn what_a_forge_could_read_otherwise_is_refused_and_a_limit_holds() {
 }
 
 #[test]
-fn a_running_approval_covers_what_its_command_sends_and_no_more() {
-    let gateway = Gateway::new("manual", &[]);
-    let (address, head) = (gateway.forge.address, "a".repeat(40));
-    let merge = |id| mutation("mergePullRequest", json!({"pullRequestId": id, "mergeMethod": "SQUASH"}));
-    let binds = json!({
-        "arguments": "gh pr merge 1 --squash", "pull request": "https://forge.test/acme/app/pull/1",
-        "head": head, "base": "stable", "branch": "topic", "repository": format!("{address}/acme/app"),
-    });
-    let effects = json!([{"actionType": "git_merge", "binds": binds}]);
-    let ask =
-        json!({"door": "harness", "evidence": {}, "action": {"command": "", "cwd": "", "effects": effects}});
-    let ask = || gateway.server.call(&gateway.key, "POST", "/api/agent/ask", &ask.to_string()).1;
-    assert_eq!(ask()["answer"], "held");
-    gateway.world.approve();
-    assert_eq!(ask()["answer"], "run");
-
-    assert_eq!(gateway.call("DELETE", "v3/repos/acme/app/branches/stable/protection", "").0, 403);
-    assert_eq!(gateway.call("DELETE", "v3/repos/acme/app/git/refs/heads/topic", "").0, 403);
-    assert_eq!(gateway.call("POST", "graphql", &merge("PR_2")).0, 403);
-    gateway.forge.set_head(&"b".repeat(40));
-    assert_eq!(gateway.call("POST", "graphql", &merge("PR_1")).0, 403);
-    gateway.forge.set_head(&head);
-    assert_eq!(gateway.call("POST", "graphql", &merge("PR_1")).0, 200);
-    assert_eq!(gateway.call("POST", "graphql", &merge("PR_1")).0, 403);
-    assert_eq!(gateway.writes().len(), 1);
+fn a_search_a_review_thread_and_a_label_are_placed_in_their_repository() {
+    let gateway = Gateway::new("auto", &["--repo", "acme/*"]);
+    let search = |words: &str| {
+        let query = "query($q: String!) { search(query: $q, type: ISSUE, first: 5) { issueCount } }";
+        gateway.call("POST", "graphql", &json!({"query": query, "variables": {"q": words}}).to_string()).0
+    };
+    assert_eq!(search("repo:acme/app is:pr label:bug"), 200);
+    for words in ["is:pr", "repo:other/app", "repo:acme/app repo:other/app", "repo:acme/app OR org:other"] {
+        assert_eq!(search(words), 403, "{words}");
+    }
+    let reply = json!({"pullRequestReviewThreadId": "RT_1", "body": "Done"});
+    assert_eq!(gateway.call("POST", "graphql", &mutation("addPullRequestReviewThreadReply", reply)).0, 200);
+    let resolve = mutation("resolveReviewThread", json!({"threadId": "RT_1"}));
+    assert_eq!(gateway.call("POST", "graphql", &resolve).0, 200);
+    assert_eq!(gateway.writes().len(), 2);
 }
 
 #[test]
-#[ignore = "needs gh and glab"]
-fn gh_and_glab_need_one_approval_each() {
-    let lines = [
-        ("gh pr create -t Title -b Body -H topic -R $REPO", 1),
-        ("gh pr create -t Title -b Body -H topic -l bug -r bob -R $REPO", 3),
-        ("gh pr merge 1 --squash -R $REPO", 1),
-        ("gh pr merge 1 --squash -d -R $REPO", 2),
-        ("gh pr comment 1 -b Hello -R $REPO", 1),
-        ("gh release create v1 -n Notes asset -R $REPO", 3),
-        ("gh workflow run ci.yml -f a=b -R $REPO", 1),
-        ("gh secret set NAME -b value -R $REPO", 1),
-        ("gh api http://$HOST/api/v3/repos/acme/app/hooks -f name=web", 1),
-        ("glab mr create -t Title -d Body -y -b stable", 1),
-        ("glab mr create -t Title -d Body -y -b stable --auto-merge", 2),
-        ("glab mr merge 1 -y", 1),
-    ];
-    in_parallel(lines.map(|case| (case.0.to_owned(), case)), |(line, writes)| {
-        let mut gateway = Gateway::new("manual", &[]);
-        let address = gateway.forge.address.to_string();
-        let line = line.replace("$REPO", "$HOST/acme/app").replace("$HOST", &address);
-        ["gh", "glab"].into_iter().for_each(|tool| gateway.world.use_real(tool));
-        let quiet = [
-            ("GLAB_CHECK_UPDATE", "false"),
-            ("GLAB_SEND_TELEMETRY", "false"),
-            ("GH_TELEMETRY", "false"),
-            ("GH_NO_UPDATE_NOTIFIER", "1"),
-        ];
-        gateway.world.env.extend(quiet.map(|(name, value)| (name.into(), value.into())));
-        gateway.world.env.insert("GITLAB_HOST".into(), address.clone());
-        gateway.forge.link_to_itself();
-        let world = &gateway.world;
-        world.sh(&format!("echo data > asset; git remote set-url origin http://{address}/acme/app.git"));
-        gateway.forge.set_head(world.sh("git rev-parse HEAD").trim());
-        world.expect(HELD, &line);
-        assert!(gateway.writes().is_empty(), "{line}");
-        let id = world.approve();
-        world.expect(0, &line);
-        assert_eq!((world.status_of(&id).as_str(), gateway.writes().len()), ("executed", writes), "{line}");
-    });
+fn a_renamed_repository_is_read_and_written_under_its_old_name() {
+    let gateway = Gateway::new("manual", &[]);
+    gateway.forge.rename("newer");
+    assert_eq!(gateway.call("POST", "v3/repos/acme/app/hooks", r#"{"name":"web"}"#).0, 403);
+    let id = gateway.world.approve();
+    assert_eq!(gateway.world.status_of(&id), "executed");
+    let last = gateway.forge.take_requests().pop().unwrap();
+    assert!(last.method == "POST" && last.target.contains("/repositories/"), "{}", last.target);
+    assert_eq!(gateway.call("GET", "v3/repos/acme/app/pulls/1", "").0, 200);
+}
+
+#[test]
+fn a_secret_is_read_only_once_approved_and_is_in_no_ordinary_record() {
+    let gateway = Gateway::new("auto", &[]);
+    let variables = "v4/projects/1/variables";
+    assert_eq!(gateway.call("GET", variables, "").0, 403);
+    assert_eq!(gateway.world.only_pending()["actionType"], "secret_read");
+    gateway.world.approve();
+    let (status, values) = gateway.call("GET", variables, "");
+    assert!(status == 200 && values[0]["value"].is_string(), "{values}");
+    assert_eq!(gateway.call("GET", variables, "").0, 403);
+
+    let project = gateway.call("GET", "v4/projects/1", "").1;
+    assert_eq!(project["runners_token"], "*".repeat("made-up-runners-token".len()));
+}
+
+#[test]
+fn a_token_serves_the_agents_of_whoever_added_it_unless_it_is_shared() {
+    let gateway = Gateway::new("auto", &[]);
+    let (server, url) = (&gateway.server, format!("http://{}", gateway.forge.address));
+    let bob = gateway.world.token_of("bob");
+    let key = server.call(&bob, "POST", "/api/agent-keys", r#"{"name":"bobs"}"#).1["key"]
+        .as_str()
+        .unwrap()
+        .to_owned();
+    let read = || {
+        server.call(&key, "GET", &format!("/api/agent/gateway/{}/api/v3/user", gateway.forge.address), "").0
+    };
+    assert_eq!(read(), 403);
+    assert!(gateway.forge.take_requests().is_empty());
+
+    gateway.world.data(&["forge", "add", &url, "--token-file", "../token", "--shared"]);
+    assert_eq!(read(), 200);
+    assert!(gateway.world.person(&["forge", "list"]).out.contains("shared"));
+    let own = json!({"url": url, "token": "a-token-that-the-forge-refuses"});
+    assert_eq!(server.call(&bob, "POST", "/api/forges", &own.to_string()).0 / 100, 2);
+    assert_eq!((read(), gateway.call("GET", "v3/user", "").0), (401, 200));
 }

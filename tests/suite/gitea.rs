@@ -4,7 +4,9 @@ use std::ops::Add;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Stdio};
 
-use crate::support::{World, eventually};
+use serde_json::Value;
+
+use crate::support::{HELD, World, eventually};
 
 const NOBODY: u32 = 65534;
 /// Gitea won't run as root, and the agent must not be able to read its files.
@@ -114,11 +116,31 @@ fn in_auto_another_user_pushes_a_topic_and_opens_a_pull_request_but_cannot_move_
         ""
     );
 
-    for held in world.pending().iter().filter(|action| action["actionType"] == "git_merge") {
-        world.data(&["approve", held["id"].as_str().unwrap()]);
-    }
     // Gitea checks a new pull request for conflicts in the background.
     eventually("it can be merged", || api("pulls/1").contains(r#""mergeable":true"#));
-    assert!(api(merge).ends_with(" 200"));
+    let merges = |action: &Value| action["actionType"] == "git_merge";
+    world.data(&["approve", world.pending().into_iter().find(merges).unwrap()["id"].as_str().unwrap()]);
     assert_ne!(main(), before);
+    assert!(api(merge).ends_with(" 200"));
+}
+
+#[test]
+#[ignore = "needs root, gitea, git-lfs and curl"]
+fn lfs_objects_wait_with_their_push_however_long_its_diff() {
+    let world = World::in_mode("edits");
+    let (_gitea, url, token) = start(&world);
+    world.write("token", &token);
+    world.data(&["forge", "add", &url, "--token-file", "../token"]);
+    let stored = || world.sh("find ../gitea/data/lfs -type f | wc -l").trim().to_owned();
+    let commit =
+        "git lfs install --local; git lfs track '*.bin'; seq 400000 > a.txt; echo large > z.bin; git add .";
+    world.expect(HELD, &format!("{commit}; git commit -qm lfs; git push origin topic"));
+    assert!(world.data(&["show", &world.pending_id()])["diffCut"] == true && stored() == "0");
+    world.approve();
+    assert_eq!(stored(), "1");
+
+    world.expect(HELD, "echo other > y.bin; git add .; git commit -qm more; git lfs push origin topic");
+    assert_eq!(stored(), "1");
+    world.approve();
+    assert_eq!(stored(), "2");
 }

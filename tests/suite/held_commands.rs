@@ -34,6 +34,7 @@ struct Fixture {
 struct Case {
     line: Option<String>,
     cannot: Option<String>,
+    takes_two: Option<String>,
     setup: Option<String>,
     #[serde(default)]
     reads: bool,
@@ -62,22 +63,7 @@ impl Bench {
     /// The world holds no token yet.
     fn new(case: &Case) -> Self {
         let (mut world, forge) = (World::unguarded(), StandIn::start());
-        world.use_real("gh");
-        world.use_real("glab");
-        // Either tool may turn to ssh, which must connect to nothing.
-        world.stand_in("ssh");
-        let host = forge.address.to_string();
-        let variables = [
-            ("HOST", &*host),
-            ("REPO", &format!("{host}/acme/app")),
-            ("GH_HOST", &host),
-            ("GITLAB_HOST", &host),
-            ("GH_NO_UPDATE_NOTIFIER", "1"),
-            ("GH_TELEMETRY", "false"),
-            ("GLAB_CHECK_UPDATE", "false"),
-            ("GLAB_SEND_TELEMETRY", "false"),
-        ];
-        world.env.extend(variables.map(|(name, value)| (name.into(), value.into())));
+        world.use_real_clis(&forge.address.to_string());
         forge.link_to_itself();
         forge.serve_git(&world);
         world.write("app/.git/info/exclude", FIXTURE.files.keys().join("\n"));
@@ -163,6 +149,10 @@ impl Bench {
             }
             ran = self.world.agent(line);
             pending = self.world.pending();
+            // It has changed the checkout on the way, so it can't be repeated once more. The approvals did the rest.
+            if case.takes_two.is_some() && approvals == 2 && pending.is_empty() {
+                break;
+            }
         }
         // gh uploads files, and edits a pull request's parts, side by side.
         let sent = self.writes();
@@ -259,19 +249,21 @@ fn every_case_works_with_no_guard() {
 
 #[test]
 #[ignore = "needs gh, glab and user namespaces"]
-fn every_case_takes_one_approval() {
+fn every_case_takes_one_approval_unless_it_says_why_not() {
     let control = &*CONTROL;
     let outcomes = run_all(Bench::guarded, |bench, name, case| {
         let expected = control[name].as_ref().map_err(|_| "fails with no guard")?;
-        match bench.approvals(case, expected)? {
-            1 => Ok(()),
-            approvals => Err(format!("took {approvals} approvals")),
+        match (bench.approvals(case, expected)?, &case.takes_two) {
+            (1, None) | (2, Some(_)) => Ok(()),
+            (approvals, _) => Err(format!("took {approvals} approvals")),
         }
     });
     let failure = |(name, outcome): (&&str, &Result<(), String>)| {
         outcome.as_ref().err().map(|why| format!("{name}: {why}"))
     };
     let failed: Vec<String> = outcomes.iter().filter_map(failure).collect();
-    println!("{} of {} cases took one approval", outcomes.len() - failed.len(), outcomes.len());
+    let took_one =
+        outcomes.iter().filter(|(name, it)| it.is_ok() && FIXTURE.cases[**name].takes_two.is_none());
+    println!("{} of {} cases took one approval", took_one.count(), outcomes.len());
     assert!(failed.is_empty(), "{} did not:\n{}", failed.len(), failed.join("\n"));
 }

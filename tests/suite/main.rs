@@ -4,6 +4,7 @@
 
 mod api;
 mod approvals;
+mod carrying_out;
 mod catalogue;
 mod clock;
 mod config;

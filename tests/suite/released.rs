@@ -74,6 +74,7 @@ async fn write_store(path: &Path) {
         "forge",
         "add",
         "https://forge.example",
+        "--shared",
         "--kind=gitea",
         "--token-file",
         token.to_str().unwrap(),
@@ -173,6 +174,7 @@ async fn assert_holds_everything(store: &Path) {
     };
     assert!(names(&["person", "list"], "name").contains(&json!("alice")));
     assert_eq!(names(&["forge", "list"], "kind"), ["gitea"]);
+    assert_eq!(world.data(&["forge", "list"])[0]["shared"], true);
     assert_eq!(names(&["notify", "list"], "kind"), ["command"]);
 }
 

@@ -7,11 +7,14 @@ use crate::policy::{ActionType, ForgeKind};
 /// Commands, and groups of them, whose work is partly on this machine or needs a terminal.
 #[rustfmt::skip]
 const WORK_HERE: &[&str] = &[
-    "stack", "cluster agent bootstrap", "cluster agent update-kubeconfig", "cluster agent token-cache",
+    "stack", "cluster agent bootstrap", "cluster agent token-cache", "repo publish",
     "securefile download", "opentofu state download", "skill publish",
 ];
-/// Commands, and groups of them, that write to a service other than the forge's API.
-const WRITE_ELSEWHERE: &[&str] = &["agent-task", "codespace ports", "codespace rebuild"];
+/// Commands, and groups of them, that write somewhere other than to the forge's API.
+const WRITE_ELSEWHERE: &[&str] =
+    &["agent-task", "codespace ports", "codespace rebuild", "cluster agent update-kubeconfig"];
+/// Commands, and groups of them, whose operands are only data, even if they look like URLs.
+const TAKE_DATA: &[&str] = &["repo autolink", "variable", "secret", "release", "snippet", "securefile"];
 /// Flags that change the checkout, open a program, or read a directory.
 const FLAGS_THAT_WORK_HERE: &[&str] =
     &["clone", "checkout", "worktree", "remote", "web", "editor", "recover"];
@@ -19,9 +22,9 @@ const FLAGS_THAT_WORK_HERE: &[&str] =
 #[rustfmt::skip]
 const OF_AN_ACCOUNT: &[&str] = &[
     "gist", "ssh-key", "gpg-key", "project", "codespace", "token", "runner", "runner-controller", "repo create",
-    "repo fork", "repo transfer",
+    "repo fork", "repo transfer", "cluster agent get-token",
 ];
-const READ_HISTORY: &[&str] = &["pr create", "mr create", "mr update", "release create", "repo publish"];
+const READ_HISTORY: &[&str] = &["pr create", "mr create", "mr update", "release create"];
 
 /// Where a command may write.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -62,8 +65,8 @@ pub fn needs(cli: Cli, args: &[String]) -> Needs {
     let is_among = |commands: &[&str]| {
         commands.iter().any(|command| path == *command || path.starts_with(&format!("{command} ")))
     };
-    let urls: Vec<String> =
-        flags.operands.iter().filter(|operand| operand.contains("://")).map(|&url| url.into()).collect();
+    let urls = flags.operands.iter().filter(|operand| operand.contains("://") && !is_among(TAKE_DATA));
+    let urls: Vec<String> = urls.map(|&url| url.into()).collect();
 
     let starts_from_a_directory = cli == Cli::Gh && path == "repo create" && flags.has("source");
     let scope = match flags.value("org").or(flags.value("group")) {

@@ -8,12 +8,13 @@ use super::served::Served;
 use super::submit::{Outgoing, Packed, submit};
 use crate::classify::forge::Call;
 use crate::doors::gate::{self, Gate};
+use crate::doors::report::{Note, Report};
 use crate::doors::tagged::{self, Tagged};
 use crate::doors::{Gated, Scene};
 use crate::policy::{Effect, Push, ReasonCode};
-use crate::process::Launch;
+use crate::process::{Launch, exited};
 use crate::route::Routes;
-use crate::wire::{Door, ProposedAction};
+use crate::wire::{Door, ProposedAction, Stop};
 
 pub struct Routed<'a> {
     scene: &'a Scene<'a>,
@@ -89,11 +90,14 @@ impl<'a> Routed<'a> {
             // Standard input is now a copy, which a second try reads from its start.
             let keeps_input =
                 self.call.reading.inputs.iter().any(|name| name == "-") && scene.open("-").is_some();
-            let status = tagged.mark(launch()).run();
+            let report = Report::new()?;
+            let status = tagged.mark(report.offer(launch())).run();
             if keeps_input {
                 let _ = rustix::fs::seek(std::io::stdin(), rustix::fs::SeekFrom::Start(0));
             }
-            tagged.settle(status)
+            // The tool turns whatever stopped its own `git push` into status 1.
+            let inside = Note::first_stop(&report.read()).map(Stop::exit_status);
+            tagged.settle(inside.filter(|_| !status.success()).map_or(status, exited))
         })
     }
 }

@@ -34,14 +34,10 @@ impl Served {
         let config = scene.config(&[]);
         let remote = chosen_remote(scene, &config, call.cli);
         let forge = forge_of(routes, call, &needs, remote.as_ref())?;
-        let is_on_it = |url: &String| {
-            let origin = url::Url::parse(url).ok().map(|url| url.origin().ascii_serialization());
-            origin.is_some_and(|origin| {
-                forge.hosts().iter().any(|host| origin.ends_with(&format!("://{host}")))
-            })
-        };
         // An operand that is a URL says where the command goes. A flag's value is only data.
-        if !needs.urls.iter().all(is_on_it) || !routes.carries_cli(call.cli.name(), forge.host()) {
+        if !needs.urls.iter().all(|url| is_on(forge, url))
+            || !routes.carries_cli(call.cli.name(), forge.host())
+        {
             return None;
         }
 
@@ -64,6 +60,11 @@ impl Served {
     }
 }
 
+fn is_on(forge: &Forge, url: &str) -> bool {
+    let origin = url::Url::parse(url).map(|url| url.origin().ascii_serialization()).unwrap_or_default();
+    origin.split_once("://").is_some_and(|(_, host)| forge.hosts().iter().any(|served| served == host))
+}
+
 fn forge_of<'a>(
     routes: &'a Routes,
     call: &Call,
@@ -72,6 +73,9 @@ fn forge_of<'a>(
 ) -> Option<&'a Forge> {
     let at_host = |host: &str| routes.forges().iter().find(|forge| forge.host().eq_ignore_ascii_case(host));
     let at_url = |url: &str| routes.forges().iter().find(|forge| forge.repository_at(url).is_some());
+    if let (true, Some(url)) = (needs.is_a_request, needs.urls.first()) {
+        return routes.forges().iter().find(|forge| is_on(forge, url));
+    }
     if let Some(host) = &needs.hostname {
         return at_host(host);
     }

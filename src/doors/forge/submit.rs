@@ -23,7 +23,7 @@ pub struct Packed {
 }
 
 impl Packed {
-    /// `None` if something that the command reads can't be copied, such as a terminal.
+    /// `None` if something that the command reads can't be copied: a terminal, or too large a file.
     pub fn new(scene: &Scene, served: &Served, call: &Call) -> Option<Self> {
         let words = &call.reading.words;
         let effects =
@@ -35,6 +35,9 @@ impl Packed {
         names.extend(call.reading.inputs.iter().cloned());
         for name in names {
             let size = packed.add(scene.open(&name)?).ok()?;
+            if size > scene.guard.settings().ok()?.max_push_mib << 20 {
+                return None;
+            }
             packed.command.inputs.push(Input { name, size });
         }
         Some(packed)

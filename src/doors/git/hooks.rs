@@ -1,4 +1,4 @@
-//! Attaches the guard's hooks without writing anyone's git config, and chains to the repository's own.
+//! Attaches the guard's hooks without writing anyone's git config, and finds the repository's own.
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
@@ -6,10 +6,8 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::Access;
 
-use super::{Programs, pre_push};
-use crate::doors::{Gated, Guard, Scene, layout};
+use crate::doors::layout;
 use crate::error::Result;
-use crate::process::Launch;
 use crate::repo::{Git, Snapshot};
 use crate::route::{PARAMETERS_VAR, config_parameter};
 
@@ -78,26 +76,5 @@ pub(crate) fn has_own_hook(git: &Git, local: &Snapshot, name: &str) -> bool {
 pub(crate) fn has_own_hooks(git: &Git) -> bool {
     own_hooks_dir_in_full(git).map_or(true, |dir| {
         !dir.with_file_name("HEAD").is_file() || HOOK_NAMES.iter().any(|name| can_run(&dir.join(name)))
-    })
-}
-
-/// One of the guard's hooks, run by git.
-pub fn hook(guard: &Guard, name: &str, args: &[OsString]) -> Gated<u8> {
-    let scene = Scene::with_programs(guard, Programs::of_parent(guard));
-    if name == "pre-push" {
-        return pre_push::as_hook(&scene, args);
-    }
-    // A hook that can't find its repository, as during `git init`, has nothing to chain to.
-    let own = own_hooks_dir(&scene.git(&[])).ok();
-    Ok(own.and_then(|dir| chain(&scene, &dir, name, args)).map_or(0, Launch::exec))
-}
-
-/// The repository's own hook by this name, if it has one.
-pub(crate) fn chain(scene: &Scene, dir: &Path, name: &str, args: &[OsString]) -> Option<Launch> {
-    let own = dir.join(name);
-    let is_ours = crate::doors::real::is_shim(&own);
-    (can_run(&own) && !is_ours).then(|| {
-        let every_hook = scene.guard.dir().map(|dir| hooks_var(dir, Some(layout::HOOKS)));
-        scene.programs().cover_children(Launch::new(own, args).vars(every_hook))
     })
 }

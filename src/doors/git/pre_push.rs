@@ -7,8 +7,8 @@ use std::ffi::OsString;
 use std::io::{IsTerminal, Read};
 use std::path::{Path, PathBuf};
 
+use super::chain::chain;
 use super::evidence::evidence_of;
-use super::hooks::chain;
 use super::programs::Programs;
 use super::routed;
 use crate::classify::Surroundings;

@@ -49,12 +49,11 @@ impl Pushing<'_> {
 
     fn attempt(&self, routes: Option<&Routes>) -> Gated<ExitStatus> {
         let (scene, args, git) = (self.scene, self.args, self.git());
-        let local = Snapshot::read(&git).ok();
+        let (local, mut hooks) = (Snapshot::read(&git).ok(), hooks_that_can_run(scene, layout::HOOKS)?);
         // Chaining this hook starts several processes for each ref that is pushed.
-        let needs_only_pre_push =
-            local.as_ref().is_some_and(|local| !has_own_hook(&git, local, "reference-transaction"));
-        let hooks =
-            hooks_that_can_run(scene, if needs_only_pre_push { layout::PUSH_HOOK } else { layout::HOOKS })?;
+        if local.as_ref().is_some_and(|local| !has_own_hook(&git, local, "reference-transaction")) {
+            hooks = hooks_that_can_run(scene, layout::PUSH_HOOK)?;
+        }
 
         let mut destinations = Vec::new();
         let (mut served, mut permit) = (Vec::new(), None);
@@ -295,8 +294,6 @@ fn run(
     permit.into_iter().for_each(|permit| permit.finish(&outcome));
 
     // Git turns any refusal by a hook into status 1.
-    let stopped = notes
-        .iter()
-        .find_map(|note| if let Note::Stopped(stop) = note { Some(stop.exit_status()) } else { None });
+    let stopped = Note::first_stop(&notes).map(crate::wire::Stop::exit_status);
     Ok(stopped.filter(|_| !status.success()).map_or((status, false), |stopped| (exited(stopped), true)))
 }

@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use super::call::{Call, bad_input, text_of};
+use super::diff;
 use super::instructions::target_of;
-use super::{diff, pass};
+use super::pass::pass;
 use crate::doors::{Gated, Guard};
 use crate::policy::{ActionType, Effect, fact};
 use crate::secret::sha256;

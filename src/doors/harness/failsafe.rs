@@ -4,6 +4,9 @@
 use std::ffi::c_int;
 use std::sync::OnceLock;
 
+/// With a reason on standard error, this status blocks the call in every harness.
+pub const BLOCKS: u8 = 2;
+
 /// Well inside the time-out of the settings in `hooks/`.
 const DEADLINE_SECONDS: u32 = 5;
 /// A panic ends in `SIGABRT`, as does running out of memory.
@@ -63,7 +66,7 @@ extern "C" fn refuse(signal: c_int) {
         0
     } else {
         write(libc::STDERR_FILENO);
-        super::BLOCKS
+        BLOCKS
     };
     // SAFETY: runs no more of our code.
     unsafe { libc::_exit(status.into()) }

@@ -9,7 +9,6 @@ use super::Harness;
 use super::instructions::target_of;
 use super::splice::{Splice, replaced};
 use crate::error::{Code, Context, Result};
-use crate::setup;
 
 impl Harness {
     fn ready_settings(self) -> &'static str {
@@ -33,7 +32,7 @@ impl Harness {
             Self::Copilot => (".copilot", Some("COPILOT_HOME"), "hooks/ceiling.json"),
         };
         let moved = moved_by.and_then(std::env::var_os).filter(|dir| !project && !dir.is_empty());
-        let top = if project { setup::workspace_by_files() } else { std::env::home_dir() };
+        let top = if project { crate::doors::workspace_by_files() } else { std::env::home_dir() };
         let dir = moved.map(PathBuf::from).or(top.map(|top| top.join(dir)));
         Ok(dir
             .ok_or_else(|| Code::BadConfig.because("can't find the settings: name them with --file"))?

@@ -7,6 +7,7 @@ mod failsafe;
 mod forge;
 pub mod install;
 mod instructions;
+mod pass;
 mod shell;
 mod splice;
 
@@ -16,14 +17,11 @@ pub use instructions::is_instruction_file;
 use serde_json::json;
 
 use self::call::Call;
-use super::gate::{self, Gate, Gather};
+use self::failsafe::BLOCKS;
+use self::pass::pass;
 use super::{Gated, Guard, line};
 use crate::error::Result;
-use crate::policy::{Action, Effect};
-use crate::wire::{Door, Stop};
-
-/// With a reason on standard error, this status blocks the call in every harness.
-const BLOCKS: u8 = 2;
+use crate::wire::Stop;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString, clap::ValueEnum)]
 #[strum(serialize_all = "lowercase")]
@@ -95,14 +93,4 @@ fn judge(call: &Call, agent: Option<&str>) -> Gated<()> {
         Some(effects) => pass(&guard, call, effects, &|_| diff::of_arguments(&call.args)),
         None => edit::screen(&guard, call),
     }
-}
-
-/// Takes a tool's effects through the gate. The action has no command, since no shell could repeat it.
-fn pass(guard: &Guard, call: &Call, effects: Vec<Effect>, gather: Gather) -> Gated<()> {
-    if effects.is_empty() {
-        return Ok(());
-    }
-    let cwd = call.directory().display().to_string();
-    let action = Action { cwd, ..gate::action(String::new(), None, effects) };
-    Gate { guard, door: Door::Harness, attended: false }.pass(action, gather).map(drop)
 }

@@ -10,7 +10,7 @@ use crate::classify::shell::Found;
 use crate::classify::{Call, Route, Surroundings};
 use crate::doors::git::push::{is_served, planned};
 use crate::doors::real::Real;
-use crate::doors::{Scene, binding, git, shim};
+use crate::doors::{Scene, binding, effects, git};
 use crate::error::Result;
 use crate::policy::{Effect, Push};
 use crate::repo::{Destination, Location, Outlook, RemoteRefs, Snapshot, plan};
@@ -53,8 +53,9 @@ fn is_harmless(scene: &Scene, found: &Found) -> bool {
         let real = real.filter(|_| {
             found.place.vars.is_empty() && std::env::current_dir().is_ok_and(|here| *here == *found.place.cwd)
         });
-        return real
-            .is_some_and(|real| shim::is_harmless(&scene, &real, &found.name, &os_args(found), &found.call));
+        return real.is_some_and(|real| {
+            effects::is_harmless(&scene, &real, &found.name, &os_args(found), &found.call)
+        });
     };
     // A directory that `mktemp` is yet to make has no repository to look at, but is scratch whatever its name.
     let is_local = found.place.route != Route::Remote
@@ -124,7 +125,7 @@ pub fn gather(scene: &Scene, commands: &[Found], positions: &[usize], pushes: Pu
                 // The line's own arguments will run, so a merge can't be pinned, and must not look as if it were.
                 let real =
                     Real::first(&found.name).filter(|_| found.exact && found.place.route != Route::Remote);
-                let (mut effects, pinned) = shim::gather(&there, real.as_ref(), &found.name, &args, call)?;
+                let (mut effects, pinned) = effects::gather(&there, real.as_ref(), &found.name, &args, call)?;
                 effects.iter_mut().filter(|_| pinned != args).for_each(|effect| effect.bind("pin", UNPINNED));
                 Some(effects)
             }

@@ -20,7 +20,7 @@ use super::gate::{self, Gate, Permit};
 use super::report::{Note, Report};
 use super::scene::Stdin;
 use super::tagged::Tagged;
-use super::{Gated, Guard, Scene, binding, shim};
+use super::{Gated, Guard, Scene, binding, effects};
 use crate::classify::shell::{Found, Survey, survey_argv, survey_line};
 use crate::error::{HELD, Result};
 use crate::policy::{ActionType, Effect, Verdict};
@@ -136,7 +136,7 @@ fn admit(scene: &Scene, gate: Gate, script: &Script, more: More) -> Gated<Option
     let line = script.text();
     let repo = scene.location(&[]).map(|location| location.top);
     let seen_from = held.first().and_then(at).map_or_else(|| scene.clone(), |first| scene.at(&first.place));
-    let evidence = |action: &mut crate::policy::Action| shim::evidence(&seen_from, &action.effects);
+    let evidence = |action: &mut crate::policy::Action| effects::evidence(&seen_from, &action.effects);
     let action = |pushes| -> Result<_> {
         let mut effects = [gather(scene, commands, &held, pushes)?, edits.clone()].concat();
         let stands_alone = matches!(commands.as_slice(), [only] if only.exact && only.place.vars.is_empty())

@@ -111,12 +111,13 @@ impl RequestPlan {
         };
         let (status, mut headers) = (reply.status(), headers_of(access, &reply));
         headers.retain(|(name, _)| name != header::CONTENT_LENGTH.as_str());
+        let scrubber = access.upstream.scrubber().for_reply(&reply);
         let mut detail = format!("the forge answered {status}");
         let mut body = match access.upstream.body_of(reply, MAX_REPLY).await {
             Ok(body) => body,
             Err(why) => return Done::new(status.is_success(), format!("{detail}, but {why}"), Kept::Nothing),
         };
-        access.upstream.scrubber().mask(&mut body);
+        scrubber.mask(&mut body);
 
         let refusal = self.graphql_error(&body);
         if let Some(why) = &refusal {

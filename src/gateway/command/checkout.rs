@@ -1,5 +1,6 @@
 //! A clean checkout for a command to run in. All of it comes from the mirrors, and none from the agent's own.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::PathBuf;
 
@@ -70,7 +71,7 @@ impl Checkout {
         args: &[String],
     ) -> Result<()> {
         let (mut outside, mut inside, mut refs, mut head) =
-            (String::new(), String::new(), String::new(), None);
+            (String::new(), String::new(), BTreeMap::new(), None);
         for (remote, repository) in self.remotes() {
             let mirror = access.mirror(repository);
             // A token may reach the API and not git. The command then says what it lacks.
@@ -86,10 +87,12 @@ impl Checkout {
             for (name, id) in &forge.tips {
                 match (name.strip_prefix("refs/heads/"), name.strip_prefix("refs/tags/")) {
                     (Some(short), _) if is_named(short) => {
-                        refs += &format!("update refs/remotes/{remote}/{short} {id}\n")
+                        refs.insert(format!("refs/remotes/{remote}/{short}"), id.clone());
+                        // `gh pr create --fill` compares local branches.
+                        refs.entry(name.clone()).or_insert_with(|| id.clone());
                     }
                     (_, Some(short)) if is_named(short) && remote == "origin" => {
-                        refs += &format!("update {name} {id}\n")
+                        refs.insert(name.clone(), id.clone());
                     }
                     _ => {}
                 }
@@ -101,7 +104,8 @@ impl Checkout {
 
         let alternates = walls.outside(&self.cwd).join(".git/objects/info/alternates");
         fs::write(&alternates, outside).context(CANT_MAKE)?;
-        git.text_from(&["update-ref", "--stdin"], &refs)?;
+        let updates: String = refs.iter().map(|(name, id)| format!("update {name} {id}\n")).collect();
+        git.text_from(&["update-ref", "--stdin"], &updates)?;
         git.bytes(&["reset", "--quiet", "--hard", &head])?;
         fs::write(&alternates, inside).context(CANT_MAKE)
     }

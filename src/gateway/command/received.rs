@@ -46,13 +46,9 @@ pub struct ReceivedCommand {
 
 /// The path of the repository that `name` means on this forge, where gh and glab also take a URL or a host first.
 fn path_on(forge: &Forge, name: &str) -> Option<String> {
-    let path = match forge.repository_at(name) {
-        Some(repository) => repository.path().to_owned(),
-        None => name
-            .strip_prefix(&format!("{}/", forge.host()))
-            .unwrap_or(name)
-            .trim_end_matches(".git")
-            .to_lowercase(),
+    let path = match (name.strip_prefix(&format!("{}/", forge.host())), forge.repository_at(name)) {
+        (None, Some(repository)) => repository.path().to_owned(),
+        (after_the_host, _) => after_the_host.unwrap_or(name).trim_end_matches(".git").to_lowercase(),
     };
     is_a_repository_name(&path).then_some(path)
 }

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use regex::Regex;
 
+use super::finding::{Finding, fails, holds, warns};
 use super::gateway::{forges, git, remote_urls};
-use super::{Finding, fails, holds, warns};
 use crate::doors::Guard;
 use crate::error::{Context, Result};
 use crate::route::{self, Environment, GH, GLAB, Routes, text_or_nothing};

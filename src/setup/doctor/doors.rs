@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use super::{Finding, fails, holds, warns};
+use super::finding::{Finding, fails, holds, warns};
 use crate::doors::pre_push::{PROBE, PROBE_ANSWER};
 use crate::doors::real::{self, Real};
 use crate::doors::{Guard, layout};

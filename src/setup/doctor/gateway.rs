@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{Finding, fails, holds, warns};
+use super::finding::{Finding, fails, holds, warns};
 use crate::doors::Guard;
 use crate::doors::real::Real;
 use crate::error::Result;

@@ -2,12 +2,14 @@
 
 mod credentials;
 mod doors;
+mod finding;
 mod gateway;
 mod separation;
 
-use std::fmt::Display;
 use std::path::Path;
 
+pub use finding::{Finding, Health};
+use finding::{fails, holds, named};
 use serde::Serialize;
 
 use crate::doors::Guard;
@@ -36,23 +38,6 @@ const GATEWAY_CHECKS: &[(&str, Check)] = &[
     ("forge credentials", credentials::readable),
 ];
 
-#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Health {
-    Ok,
-    Warning,
-    Failed,
-}
-
-#[derive(Serialize)]
-pub struct Finding {
-    pub name: &'static str,
-    pub status: Health,
-    pub detail: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub fix: Option<String>,
-}
-
 #[derive(Clone, Copy, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Setup {
@@ -67,25 +52,6 @@ pub struct Report {
     pub ok: bool,
     pub setup: Setup,
     pub checks: Vec<Finding>,
-}
-
-fn holds(detail: impl Display) -> Result<Finding> {
-    Ok(Finding { name: "", status: Health::Ok, detail: detail.to_string(), fix: None })
-}
-
-fn warns(detail: impl Display, fix: &str) -> Result<Finding> {
-    Ok(Finding { status: Health::Warning, fix: Some(fix.into()), ..holds(detail)? })
-}
-
-fn fails(detail: impl Display, fix: impl Display) -> Result<Finding> {
-    Err(Code::Failed.because(detail).hint(fix))
-}
-
-fn named(name: &'static str, found: Result<Finding>) -> Finding {
-    match found {
-        Ok(finding) => Finding { name, ..finding },
-        Err(why) => Finding { name, status: Health::Failed, detail: why.message, fix: why.hint },
-    }
 }
 
 pub fn examine() -> Report {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::Access;
 
-use super::{Finding, Health, fails, holds, warns};
+use super::finding::{Finding, Health, fails, holds, warns};
 use crate::config::{Home, PERMISSIONS_FILE, POLICY_FILE};
 use crate::doors::Guard;
 use crate::doors::real::Real;

@@ -122,6 +122,25 @@ impl World {
     }
 
     /// `path` starts at the world's directory.
+    /// The real gh and glab, for the forge at `host`. It is `$HOST`, and its `acme/app` is `$REPO`.
+    pub fn use_real_clis(&mut self, host: &str) {
+        self.use_real("gh");
+        self.use_real("glab");
+        // Either tool may turn to ssh, which must connect to nothing.
+        self.stand_in("ssh");
+        let variables = [
+            ("HOST", host),
+            ("REPO", &format!("{host}/acme/app")),
+            ("GH_HOST", host),
+            ("GITLAB_HOST", host),
+            ("GH_NO_UPDATE_NOTIFIER", "1"),
+            ("GH_TELEMETRY", "false"),
+            ("GLAB_CHECK_UPDATE", "false"),
+            ("GLAB_SEND_TELEMETRY", "false"),
+        ];
+        self.env.extend(variables.map(|(name, value)| (name.into(), value.into())));
+    }
+
     pub fn write(&self, path: &str, content: impl AsRef<[u8]>) -> PathBuf {
         let path = self.dir.join(path);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
