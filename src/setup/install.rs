@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::build::build;
 use super::repo_hook::Repository;
-use super::{User, build, for_all_to_read, shells, write};
+use super::{User, for_all_to_read, shells, write};
 use crate::client::Address;
 use crate::config::{self, Config, Home, PERMISSIONS_FILE};
 use crate::doors::real::hash;

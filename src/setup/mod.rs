@@ -14,7 +14,6 @@ mod user;
 
 use std::path::Path;
 
-use build::{build, variables};
 pub use install::{Install, uninstall};
 pub(super) use repo_hook::is_ours as is_repo_hook;
 pub use run::{Remote, Run, run};

@@ -8,7 +8,8 @@ use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 
 use super::attachment::Attachment;
-use super::{KEY_FILE, User, build, for_all_to_read, relay, routed, variables};
+use super::build::{build, variables};
+use super::{KEY_FILE, User, for_all_to_read, relay, routed};
 use crate::client::{Address, Client};
 use crate::config::{Home, POLICY_FILE, Settings, create_private_dir};
 use crate::doors::Manifest;

@@ -95,7 +95,7 @@ fn the_workspaces_patterns_hold_at_the_gateway() {
     let world = serving_git("auto");
     let patterns =
         json!({"ask": ["Bash(git push origin topic)"], "deny": ["Bash(git push origin HEAD:other)"]});
-    world.write("app/permissions.json", json!({"permissions": patterns}).to_string());
+    world.write("app/permissions.json", patterns.to_string());
     world.expect(DENIED, "git push origin HEAD:other");
     assert_ne!(world.agent("$REAL_GIT push origin HEAD:other").code, 0);
     assert_ne!(world.agent("$REAL_GIT push origin topic").code, 0);

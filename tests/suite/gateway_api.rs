@@ -136,14 +136,14 @@ fn a_search_a_review_thread_and_a_label_are_placed_in_their_repository() {
 
 #[test]
 fn a_renamed_repository_is_read_and_written_under_its_old_name() {
-    let gateway = Gateway::new("manual", &[]);
-    gateway.forge.rename("newer");
+    let gateway = Gateway::new("manual", &["--repo", "acme/*"]);
+    gateway.forge.rename("acme/newer");
     assert_eq!(gateway.call("POST", "v3/repos/acme/app/hooks", r#"{"name":"web"}"#).0, 403);
     let id = gateway.world.approve();
     assert_eq!(gateway.world.status_of(&id), "executed");
     let last = gateway.forge.take_requests().pop().unwrap();
     assert!(last.method == "POST" && last.target.contains("/repositories/"), "{}", last.target);
-    assert_eq!(gateway.call("GET", "v3/repos/acme/app/pulls/1", "").0, 200);
+    assert_eq!(gateway.call("GET", "v3/repositories/1/pulls/1", "").0, 200);
 }
 
 #[test]
