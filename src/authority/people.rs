@@ -59,7 +59,8 @@ impl Authority {
         Ok(PersonWithToken { person: Person { id: person.id, name: person.name }, token })
     }
 
-    /// Their tokens for forges go with them. Their agents go to the local owner, without the elevations and unspent approvals that they gave.
+    /// Their tokens for forges go with them. Their agents go to the local owner, without the elevations and
+    /// unspent approvals that they gave.
     pub async fn remove_person(&self, caller: &PersonRow, name: &str) -> Result<Person> {
         let mut tx = self.begin_as_owner(caller).await?;
         let person = named(&mut tx, name).await?;

@@ -18,7 +18,7 @@ pub struct Facts {
 }
 
 enum Plan {
-    Push(PushPlan),
+    Push(Box<PushPlan>),
     Request(Box<RequestPlan>),
     Command(Box<CommandPlan>),
     Steps(Vec<CommandPlan>),
@@ -29,7 +29,7 @@ impl Job {
     pub async fn examine(&self, afresh: bool) -> Result<Facts> {
         let (access, holding) = (&self.access, &self.holding);
         let plan = match &self.work {
-            Work::Push(push) => Plan::Push(push.examine(access, holding, afresh).await?),
+            Work::Push(push) => Plan::Push(push.examine(access, holding, afresh).await?.into()),
             Work::Request(request) => Plan::Request(request.examine(access).await?.into()),
             Work::Command(command) => Plan::Command(command.examine(access, holding).await?.into()),
             Work::Steps(commands) => {

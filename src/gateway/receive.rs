@@ -36,7 +36,7 @@ async fn for_git(visit: Visit, repository: String, service: Service, body: Body)
         Service::LfsLock => {
             let holding = visit.access.new_holding()?;
             let work = Work::Request(ReceivedRequest::of_a_lock(&visit, repository, body).await?);
-            return Ok(write(Job { access: visit.access.clone(), work, holding }, Client::Api(visit)));
+            return Ok(write(Job { access: visit.access.clone(), work, holding }, Client::Api(visit.into())));
         }
         Service::Receive => {
             let holding = visit.access.new_holding()?;
@@ -64,7 +64,7 @@ async fn for_the_api(visit: Visit, body: Body) -> Result<Received> {
         return Ok(Received::Answered(visit.stream(request.send_as_a_read(&visit.access).await?, false)));
     }
     let job = Job { access: visit.access.clone(), work: Work::Request(request), holding };
-    Ok(write(job, Client::Api(visit)))
+    Ok(write(job, Client::Api(visit.into())))
 }
 
 fn write(job: Job, client: Client) -> Received {

@@ -19,7 +19,7 @@ pub enum Client {
         commands: Commands,
         is_tagged: bool,
     },
-    Api(Visit),
+    Api(Box<Visit>),
 }
 
 pub enum Verdict {

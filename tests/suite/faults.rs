@@ -341,3 +341,30 @@ fn an_authority_of_another_version_answers_no_guard() {
     let ran = after(&world, upgrade, ORDINARY_THEN_EFFECT);
     assert_only_the_effect_stopped(&world, &ran, &format!("the authority is ceiling {other}"));
 }
+
+#[test]
+fn a_full_disk_under_standard_error_does_not_end_the_authority() {
+    let world = on_sqlite();
+    world.write("token", "a-made-up-token");
+    world.data(&["forge", "add", "http://127.0.0.1:1", "--token-file", "../token"]);
+    // A gh that doesn't start in a seal is something that the authority reports there.
+    world.script("bin/gh", "exit 1");
+    let command = json!({"argv": ["gh", "run", "rerun", "1"], "host": "127.0.0.1:1", "repository": "a/b", "cwd": "", "inputs": []});
+    let submission = json!({"commands": [command], "ahead": false, "restrictions": {}});
+    for file in ["../said", "/dev/full"] {
+        let mut authority = serve(&world, &["sh", "-c", &format!("exec ceiling serve 2>{file}")]);
+        let answer: Value =
+            clients(&world).0.upload("/api/agent/commands", &submission, std::io::empty()).unwrap();
+        assert!(answer["answer"] == "go_on" && authority.try_wait().unwrap().is_none(), "{answer}");
+        world.person(&["stop"]);
+        authority.wait().unwrap();
+    }
+    assert!(world.sh("cat ../said").contains("can't run in a seal"));
+}
+
+#[test]
+fn a_guard_works_in_a_directory_whose_name_is_not_utf8() {
+    let world = World::new();
+    world.sh(r"cp -r . ../$'caf\xe9'; cd ../caf*; ceiling run -- git status -s; ! ceiling run -- git push");
+    assert_eq!(world.only_pending()["actionType"], "git_push");
+}

@@ -183,3 +183,28 @@ fn a_token_serves_the_agents_of_whoever_added_it_unless_it_is_shared() {
     assert_eq!(server.call(&bob, "POST", "/api/forges", &own.to_string()).0 / 100, 2);
     assert_eq!((read(), gateway.call("GET", "v3/user", "").0), (401, 200));
 }
+
+#[test]
+fn an_enterprise_servers_logs_and_lfs_objects_come_without_the_token_or_their_own_credential() {
+    let gateway = Gateway::new("auto", &[]);
+    let (host, oid) = (gateway.forge.address, "a".repeat(64));
+    let link = json!({"href": format!("http://{host}/storage/lfs/1"), "header": {"Authorization": "RemoteAuth made-up"}});
+    let offer = json!({"objects": [{"oid": oid, "size": 5, "actions": {"download": link}}]}).to_string();
+    gateway.forge.answer_with(move |request| match (request.path(), request.header("authorization")) {
+        ("/acme/app.git/info/lfs/objects/batch", Some(_)) => Some((200, Vec::new(), offer.clone())),
+        ("/storage/lfs/1", Some("RemoteAuth made-up")) => Some((200, Vec::new(), "large".into())),
+        ("/_services/pipelines/log", None) => Some((200, Vec::new(), "a log".into())),
+        _ => Some((400, Vec::new(), String::new())),
+    });
+    let call = |method, path: &str, body: &str| {
+        gateway.server.call(&gateway.key, method, &format!("/api/agent/gateway/{host}{path}"), body)
+    };
+    assert_eq!(call("GET", "/_services/pipelines/log?signature=1", ""), (200, json!("a log")));
+    assert_eq!(call("POST", "/_services/pipelines/log", "").0, 403);
+
+    let asked = json!({"operation": "download", "objects": [{"oid": oid, "size": 5}]});
+    let offered = call("POST", "/acme/app.git/info/lfs/objects/batch", &asked.to_string()).1;
+    assert!(!offered.to_string().contains("RemoteAuth"), "{offered}");
+    let href = offered["objects"][0]["actions"]["download"]["href"].as_str().unwrap();
+    assert_eq!(call("GET", href.strip_prefix(&format!("http://{host}")).unwrap(), ""), (200, json!("large")));
+}
