@@ -11,7 +11,7 @@ use super::facts::{FromTheDoor, Ruling};
 use super::repeats::Ran;
 use crate::approval::Basis;
 use crate::error::{Code, Result};
-use crate::gateway::{self, Access, Done, Job, Leave, Received, SubmissionReader, Verdict, Visit};
+use crate::gateway::{self, Access, Done, Job, Leave, Received, SubmissionReader, Visit, WriteResult};
 use crate::secret::Secret;
 use crate::threads::to_the_end;
 use crate::wire::{CallTag, Event, LfsPush, RepeatedPush, Submitted};
@@ -32,13 +32,13 @@ impl Authority {
             Received::Answered(response) => return Ok(response),
             Received::Write(write) => *write,
         };
-        let verdict = to_the_end(async move {
+        let result = to_the_end(async move {
             match leave {
                 Some(leave) => self.write_under(&leave, job).await,
-                None => self.submit(job, door).await.map(verdict_of),
+                None => self.submit(job, door).await.map(result_of),
             }
         });
-        Ok(verdict.await.map_or_else(|why| client.failure(&why), |verdict| client.answer(verdict)))
+        Ok(result.await.map_or_else(|why| client.failure(&why), |result| client.answer(result)))
     }
 
     fn access_under(&self, leave: &Leave, host: &String) -> Result<Access> {
@@ -50,11 +50,11 @@ impl Authority {
     }
 
     /// Each write of a command is a row in the log, with the forge's answer.
-    async fn write_under(&self, leave: &Leave, job: Job) -> Result<Verdict> {
+    async fn write_under(&self, leave: &Leave, job: Job) -> Result<WriteResult> {
         let facts = job.examine(false).await?;
         let action = facts.action();
         if action.effects.is_empty() {
-            return Ok(Verdict::Nothing);
+            return Ok(WriteResult::Nothing);
         }
         let before_sending = async {
             let mut tx = self.begin().await?;
@@ -71,7 +71,7 @@ impl Authority {
             tx.log_action(Event::Written, &agent.name, &agent, &record.public, reason)?;
         }
         tx.commit().await?;
-        sent.map(|Done { outcome, kept }| Verdict::Ran { outcome, kept, notice: None })
+        sent.map(|Done { outcome, kept }| WriteResult::Ran { outcome, kept, notice: None })
     }
 
     /// A gh or glab command, for the gateway to run.
@@ -108,13 +108,13 @@ impl Authority {
     }
 }
 
-fn verdict_of(ruling: Ruling) -> Verdict {
+fn result_of(ruling: Ruling) -> WriteResult {
     match ruling {
-        Ruling::Nothing => Verdict::Nothing,
-        Ruling::Stopped(action) => Verdict::Stopped(action),
+        Ruling::Nothing => WriteResult::Nothing,
+        Ruling::Stopped(action) => WriteResult::Stopped(action),
         Ruling::Ran(ran) => {
             let Ran { action, kept, notice, .. } = *ran;
-            Verdict::Ran { outcome: action.outcome.unwrap_or_default(), kept, notice }
+            WriteResult::Ran { outcome: action.outcome.unwrap_or_default(), kept, notice }
         }
     }
 }

@@ -7,6 +7,7 @@ use std::process::ExitStatus;
 use super::gate::{self, Gate};
 use super::report::{self, Note};
 use super::{Gated, Guard};
+use crate::client::Client;
 use crate::error::Result;
 use crate::policy::Action;
 use crate::process::{Launch, exited};
@@ -48,10 +49,10 @@ impl<'a> Tagged<'a> {
     }
 
     /// What the gateway stopped of the command, once that has ended.
-    pub fn stops(&self) -> Result<Vec<Stop>> {
+    pub fn stops(&self, client: &Client) -> Result<Vec<Stop>> {
         let path = format!("/api/agent/calls/{}", self.tag.id);
         let mut stops = Vec::new();
-        for answer in self.guard.client()?.retrying(|client| client.get::<Vec<Submitted>>(&path))? {
+        for answer in client.retrying(|client| client.get::<Vec<Submitted>>(&path))? {
             stops.extend(heed(answer).err());
         }
         Ok(stops)
@@ -59,7 +60,7 @@ impl<'a> Tagged<'a> {
 
     /// The command's own status, unless the gateway stopped any of it.
     pub fn settle(&self, status: ExitStatus) -> Gated<ExitStatus> {
-        match self.stops() {
+        match self.guard.client().and_then(|client| self.stops(client)) {
             Ok(stops) => stops.into_iter().next().map_or(Ok(status), Err),
             Err(_) if status.success() => Ok(status),
             Err(why) => Err(why.into()),

@@ -35,7 +35,7 @@ pub use git::{Commands, repeat_key as push_repeat_key};
 pub use job::Job;
 pub use leave::Leave;
 pub use receive::{Received, receive};
-pub use respond::{Client, Verdict};
+pub use respond::{Client, WriteResult};
 pub use submission::SubmissionReader;
 pub use upstream::Upstream;
 pub use visit::{Visit, host_asked_for};

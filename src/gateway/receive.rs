@@ -6,7 +6,7 @@ use axum::response::Response;
 use super::api::{self, ReceivedRequest};
 use super::git::{self, Service};
 use super::job::{Job, Work};
-use super::respond::{Client, Verdict};
+use super::respond::{Client, WriteResult};
 use super::visit::Visit;
 use crate::error::Result;
 
@@ -45,7 +45,7 @@ async fn for_git(visit: Visit, repository: String, service: Service, body: Body)
             let (is_tagged, is_empty) = (visit.tag.is_some(), commands.refs.is_empty());
             let client = Client::Git { commands, is_tagged };
             match push {
-                Ok(_) if is_empty => client.answer(Verdict::Nothing),
+                Ok(_) if is_empty => client.answer(WriteResult::Nothing),
                 Ok(push) => return Ok(write(Job { access, work: Work::Push(push), holding }, client)),
                 Err(why) => client.failure(&why),
             }

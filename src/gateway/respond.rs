@@ -22,7 +22,7 @@ pub enum Client {
     Api(Box<Visit>),
 }
 
-pub enum Verdict {
+pub enum WriteResult {
     /// There was nothing to do.
     Nothing,
     /// Held or denied.
@@ -36,10 +36,10 @@ pub enum Verdict {
 }
 
 impl Client {
-    pub fn answer(&self, verdict: Verdict) -> Response {
+    pub fn answer(&self, result: WriteResult) -> Response {
         match self {
-            Self::Git { commands, is_tagged } => self.answer_git(commands, *is_tagged, verdict),
-            Self::Api(visit) => self.answer_api(visit, verdict),
+            Self::Git { commands, is_tagged } => self.answer_git(commands, *is_tagged, result),
+            Self::Api(visit) => self.answer_api(visit, result),
         }
     }
 
@@ -53,40 +53,40 @@ impl Client {
         }
     }
 
-    fn answer_git(&self, commands: &Commands, is_tagged: bool, verdict: Verdict) -> Response {
-        let report = match verdict {
-            Verdict::Nothing => Report::default(),
-            Verdict::Stopped(action) => {
+    fn answer_git(&self, commands: &Commands, is_tagged: bool, result: WriteResult) -> Response {
+        let report = match result {
+            WriteResult::Nothing => Report::default(),
+            WriteResult::Stopped(action) => {
                 let said = if is_tagged { String::new() } else { action.told() + "\n" };
                 let why = if action.status == Status::Denied { "denied" } else { "held for approval" };
                 commands.refuse_all(said, &format!("{why}: {}", action.id))
             }
-            Verdict::Ran { kept: Kept::Report(mut report), notice, .. } => {
+            WriteResult::Ran { kept: Kept::Report(mut report), notice, .. } => {
                 report.said.extend(notice.map(|notice| notice + "\n"));
                 report
             }
-            Verdict::Ran { outcome, .. } => {
+            WriteResult::Ran { outcome, .. } => {
                 return self.failure(&Code::Unavailable.because(outcome.summary()));
             }
         };
         git::result(commands, &report)
     }
 
-    fn answer_api(&self, visit: &Visit, verdict: Verdict) -> Response {
-        match verdict {
-            Verdict::Nothing => self.failure(&Code::Failed.because("the gateway found nothing to send")),
-            Verdict::Stopped(action) => {
+    fn answer_api(&self, visit: &Visit, result: WriteResult) -> Response {
+        match result {
+            WriteResult::Nothing => self.failure(&Code::Failed.because("the gateway found nothing to send")),
+            WriteResult::Stopped(action) => {
                 // gh and glab print `message`.
                 (StatusCode::FORBIDDEN, Json(json!({"message": action.told(), "id": action.id})))
                     .into_response()
             }
-            Verdict::Ran { kept: Kept::Reply { status, headers, body }, .. } => visit.reply(
+            WriteResult::Ran { kept: Kept::Reply { status, headers, body }, .. } => visit.reply(
                 StatusCode::from_u16(status).unwrap_or(StatusCode::BAD_GATEWAY),
                 &headers,
                 body.into(),
             ),
             // Not a 5xx, which a client would try again by itself.
-            Verdict::Ran { outcome, .. } => self.failure(&Code::Failed.because(outcome.summary())),
+            WriteResult::Ran { outcome, .. } => self.failure(&Code::Failed.because(outcome.summary())),
         }
     }
 }

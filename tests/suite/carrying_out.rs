@@ -211,3 +211,21 @@ fn with_no_shim_each_request_is_judged_and_no_door_asks_as_well() {
         world.expect(0, &line);
     }
 }
+
+#[test]
+fn a_command_that_may_reach_another_host_is_held_at_its_door() {
+    let world = serving_git("auto");
+    let host = world.sh("git config remote.origin.url | cut -d/ -f3");
+    for arguments in [
+        "repo create other.invalid/acme/new --private --clone",
+        "repo delete git@other.invalid:acme/app --yes",
+        "pr merge https://other.invalid/acme/app/pull/1",
+        "api --hostname other.invalid -X DELETE repos/acme/app",
+        "api -X DELETE https://other.invalid/api/v3/repos/acme/app",
+        "run rerun 1 -R other.invalid/acme/app",
+    ] {
+        world.expect(HELD, &format!("GH_HOST={} gh {arguments}", host.trim()));
+        assert_eq!(world.pending().pop().unwrap()["basis"], "claims", "{arguments}");
+    }
+    assert!(world.calls("gh repo create").is_empty() && world.calls("DELETE").is_empty());
+}

@@ -49,7 +49,7 @@ pub struct Needs {
     /// Another repository that it writes to.
     pub second_repository: Option<String>,
     pub hostname: Option<String>,
-    /// The operands that are URLs.
+    /// The operands that name a host, as URLs.
     pub urls: Vec<String>,
     pub uses_the_current_branch: bool,
     /// It may read commits, tags or templates from the checkout.
@@ -65,8 +65,11 @@ pub fn needs(cli: Cli, args: &[String]) -> Needs {
     let is_among = |commands: &[&str]| {
         commands.iter().any(|command| path == *command || path.starts_with(&format!("{command} ")))
     };
-    let urls = flags.operands.iter().filter(|operand| operand.contains("://") && !is_among(TAKE_DATA));
-    let urls: Vec<String> = urls.map(|&url| url.into()).collect();
+    let urls: Vec<String> = if is_among(TAKE_DATA) {
+        Vec::new()
+    } else {
+        flags.operands.iter().filter_map(|word| as_a_url(word)).collect()
+    };
 
     let starts_from_a_directory = cli == Cli::Gh && path == "repo create" && flags.has("source");
     let scope = match flags.value("org").or(flags.value("group")) {
@@ -102,6 +105,19 @@ pub fn needs(cli: Cli, args: &[String]) -> Needs {
         takes_a_secret: is_among(&["secret", "variable", "securefile"]),
         urls,
     }
+}
+
+/// Both tools also take `HOST/OWNER/NAME` and `git@HOST:PATH`.
+fn as_a_url(operand: &str) -> Option<String> {
+    if operand.contains("://") {
+        return Some(operand.into());
+    }
+    if let Some((_, place)) = operand.split_once('@').filter(|(_, place)| place.contains(':')) {
+        return Some(format!("https://{}", place.replacen(':', "/", 1)));
+    }
+    let (host, path) = operand.split_once('/')?;
+    let is_a_host = host.contains(['.', ':']) && !host.starts_with('.') && path.contains('/');
+    is_a_host.then(|| format!("https://{operand}"))
 }
 
 /// The URL of the repository that holds the pull request, issue or discussion at `url`.

@@ -29,6 +29,9 @@ use crate::route::Routes;
 use crate::text;
 use crate::wire::{Door, Stop};
 
+/// How long a line that may well be ordinary waits to hear what the gateway stopped of it.
+const AFTER_A_LINE: Duration = Duration::from_secs(1);
+
 /// Finds the effects that a line has besides those of its commands.
 pub type More<'a> = &'a dyn Fn(&Survey) -> Result<Vec<Effect>>;
 
@@ -96,7 +99,8 @@ pub fn exec(guard: &Guard, script: &Script, patience: Option<Duration>) -> Gated
         None => launch.run(),
     };
     // What met no door was told only in its own protocol. An authority that is away has held nothing.
-    let at_the_gateway = tagged.and_then(|tagged| tagged.stops().ok()).unwrap_or_default();
+    let ask = |tagged: Tagged| tagged.stops(&guard.client().ok()?.with_patience(AFTER_A_LINE)).ok();
+    let at_the_gateway = tagged.and_then(ask).unwrap_or_default();
     at_the_gateway.iter().for_each(|stop| _ = super::report::tell(stop.clone()));
     let stops: Vec<Stop> = report
         .read()

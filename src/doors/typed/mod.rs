@@ -1,13 +1,15 @@
 //! The typed door: an autopilot names an action and its payload, and needs to parse no English.
 
+mod steps;
+
 use std::ffi::OsString;
 use std::io::{Read, Seek};
 use std::process::ExitStatus;
 
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::{Map, Value};
 
+use self::steps::{Steps, read, steps};
 use super::forge::routed::Routed;
 use super::forge::submit::Outgoing;
 use super::gate::{self, Gate, Permit};
@@ -18,76 +20,12 @@ use crate::classify::forge::NestedPush;
 use crate::classify::git::{GitCall, Kind};
 use crate::classify::{Call, Surroundings, classify};
 use crate::error::{Code, Context, Result};
-use crate::policy::{ActionType, Effect, ForgeKind, fact};
+use crate::policy::{ActionType, Effect, fact};
 use crate::process::{Launch, exited};
 use crate::repo::{Destination, Outlook, RemoteRefs, Snapshot};
 use crate::route::Routes;
-use crate::wire::{self, ActionId, Door, ProposedAction, Stop};
+use crate::wire::{ActionId, Door, ProposedAction, Stop};
 use crate::{memory_file, text};
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-struct CommitPayload {
-    message: String,
-    /// Stage every change first, new files too.
-    #[serde(default)]
-    all: bool,
-    /// Stage and commit only these.
-    #[serde(default, alias = "files")]
-    paths: Vec<String>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(rename_all = "camelCase", deny_unknown_fields, default)]
-struct PushPayload {
-    remote: Option<Name>,
-    #[serde(alias = "branch")]
-    source_branch: Option<Name>,
-    target_branch: Option<Name>,
-    force: bool,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-struct PullRequestPayload {
-    title: String,
-    #[serde(default)]
-    body: String,
-    remote: Option<Name>,
-    #[serde(alias = "branch", alias = "head")]
-    source_branch: Option<Name>,
-    #[serde(alias = "base")]
-    target_branch: Option<Name>,
-    #[serde(default)]
-    draft: bool,
-    forge: Option<ForgeKind>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-struct MergePayload {
-    #[serde(alias = "branch", alias = "source")]
-    source_branch: Name,
-    /// Only checked: a merge goes into the branch that is checked out.
-    target_branch: Option<Name>,
-    message: Option<String>,
-}
-
-/// A branch or a remote, which can't pass for an option or a refspec.
-#[derive(Clone, Deserialize)]
-#[serde(try_from = "String")]
-struct Name(String);
-
-impl TryFrom<String> for Name {
-    type Error = String;
-
-    fn try_from(name: String) -> Result<Self, String> {
-        let odd = name.is_empty()
-            || name.starts_with(['-', '+'])
-            || name.contains(|c: char| c.is_control() || " :*?[\\^~".contains(c));
-        if odd { Err(format!("`{name}` is no name of a branch or a remote")) } else { Ok(Self(name)) }
-    }
-}
 
 /// What came of a proposal that wasn't stopped.
 #[derive(Debug, Serialize)]
@@ -98,9 +36,6 @@ pub struct Done {
     #[serde(skip)]
     pub ran: Option<(ExitStatus, String)>,
 }
-
-/// The commands that carry a proposal out, each with its program's name first.
-type Steps = Vec<Vec<String>>;
 
 pub fn propose(guard: &Guard, kind: ActionType, payload: &str, patience: std::time::Duration) -> Gated<Done> {
     let fields: Map<String, Value> = read(payload)?;
@@ -121,7 +56,12 @@ pub fn propose(guard: &Guard, kind: ActionType, payload: &str, patience: std::ti
     let routes = Routes::of_this_process();
     gate::patiently(guard, patience, || {
         let local = Snapshot::read(&scene.git(&[]))?;
-        let steps = steps(&scene, &local, kind, payload)?;
+        let mut steps = steps(&local, kind, payload)?;
+        if let (ActionType::PrOpen, [push, _]) = (kind, steps.as_slice())
+            && effects_of(&scene, &local, push)?.is_empty()
+        {
+            steps.remove(0);
+        }
         if let Some(ran) =
             routes.as_ref().map(|routes| hand_over(&scene, routes, &steps)).transpose()?.flatten()
         {
@@ -179,10 +119,6 @@ fn hand_over(scene: &Scene, routes: &Routes, steps: &Steps) -> Gated<Option<Prop
     }
 }
 
-fn read<T: DeserializeOwned>(payload: &str) -> Result<T> {
-    wire::parse(payload.as_bytes()).or_code(Code::Invalid, "payload")
-}
-
 fn only_decided(
     scene: &Scene,
     kind: ActionType,
@@ -201,89 +137,6 @@ fn only_decided(
     effect.bind(fact::ARGUMENTS, canonical);
     effect.bind(fact::DIRECTORY, scene.directory().display().to_string());
     Ok(effect)
-}
-
-fn steps(scene: &Scene, local: &Snapshot, kind: ActionType, payload: &str) -> Result<Steps> {
-    let words = |words: &[&str]| words.iter().map(|&word| word.to_owned()).collect::<Vec<_>>();
-    Ok(match kind {
-        ActionType::GitCommit => {
-            let CommitPayload { message, all, paths } = read(payload)?;
-            let stage = (all || !paths.is_empty()).then(|| {
-                [words(&["git", "--literal-pathspecs", "add", "--all", "--"]), paths.clone()].concat()
-            });
-            let commit = [
-                words(&["git", "--literal-pathspecs", "commit", &format!("--message={message}"), "--"]),
-                paths,
-            ]
-            .concat();
-            stage.into_iter().chain([commit]).collect()
-        }
-        ActionType::GitMerge => {
-            let MergePayload { source_branch, target_branch, message } = read(payload)?;
-            if let Some(Name(target)) = target_branch.filter(|Name(target)| Some(&**target) != local.branch())
-            {
-                return Err(Code::Invalid.because(format_args!(
-                    "payload: targetBranch: {target} is not the branch that is checked out"
-                )));
-            }
-            let message = message.map_or("--no-edit".into(), |message| format!("--message={message}"));
-            vec![words(&["git", "merge", &message, &source_branch.0])]
-        }
-        ActionType::GitPush => vec![push_step(local, read(payload)?)?.0],
-        _ => {
-            let pr: PullRequestPayload = read(payload)?;
-            let wanted =
-                PushPayload { remote: pr.remote, source_branch: pr.source_branch, ..PushPayload::default() };
-            let (push, branch, url) = push_step(local, wanted)?;
-            let at_gitlab =
-                url.contains("gitlab") || Real::first("gh").is_none() && Real::first("glab").is_some();
-            let (start, names): (&[&str], _) =
-                match pr.forge.unwrap_or(if at_gitlab { ForgeKind::GitLab } else { ForgeKind::GitHub }) {
-                    ForgeKind::GitHub | ForgeKind::Gitea => {
-                        (&["gh", "pr", "create"], ["title", "body", "head", "base"])
-                    }
-                    ForgeKind::GitLab => (
-                        &["glab", "mr", "create", "--yes"],
-                        ["title", "description", "source-branch", "target-branch"],
-                    ),
-                };
-            let values =
-                [Some(pr.title), Some(pr.body), Some(branch), pr.target_branch.map(|Name(base)| base)];
-            let flags =
-                names.iter().zip(values).filter_map(|(name, value)| Some(format!("--{name}={}", value?)));
-            let open =
-                words(start).into_iter().chain(flags).chain(pr.draft.then(|| "--draft".into())).collect();
-            let is_pushed = effects_of(scene, local, &push)?.is_empty();
-            if is_pushed { vec![open] } else { vec![push, open] }
-        }
-    })
-}
-
-/// The push, the branch that it sends to, and the remote's first URL.
-fn push_step(local: &Snapshot, push: PushPayload) -> Result<(Vec<String>, String, String)> {
-    let missing = |what: &str| Code::Invalid.because(format_args!("payload: {what}"));
-    let source = push.source_branch.map(|Name(name)| name).or(local.branch().map(String::from));
-    let source = source.ok_or_else(|| missing("sourceBranch: name one, since none is checked out"))?;
-    if !local.refs.contains_key(&format!("refs/heads/{source}")) {
-        return Err(missing(&format!("sourceBranch: there is no branch {source}")));
-    }
-    let target = push.target_branch.map_or(source.clone(), |Name(name)| name);
-    let request =
-        crate::policy::PushRequest { remote: push.remote.map(|Name(name)| name), ..Default::default() };
-    let to = Destination::all(&request, &local.config, Some(&source))
-        .into_iter()
-        .next()
-        .ok_or_else(|| missing("remote: this repository has none"))?;
-    let flags = [(push.force, "--force-with-lease"), (source == target, "--set-upstream")];
-    let flags = flags.into_iter().filter_map(|(wanted, flag)| wanted.then_some(flag));
-    let refspec = format!("refs/heads/{source}:refs/heads/{}", target.trim_start_matches("refs/heads/"));
-    let step = ["git", "push"]
-        .into_iter()
-        .chain(flags)
-        .chain(["--", &to.remote, &refspec])
-        .map(String::from)
-        .collect();
-    Ok((step, target, to.url))
 }
 
 fn split(step: &[String]) -> (&str, Vec<OsString>) {
