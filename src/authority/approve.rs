@@ -42,47 +42,68 @@ impl Authority {
         id: &str,
         how: Approve,
     ) -> Result<ProposedAction> {
-        let prepared = if how.send { Some(self.prepare_to_send(person, id).await?) } else { None };
-        let approved = self.record_approval(person, id, &how).await?;
-        let obstacle = match approved.state.starts_by {
-            Some(_) => self.carry_out(&approved, prepared).await?,
-            None => None,
+        let (approved, prepared) = if how.send {
+            let (record, facts) = self.prepare_to_send(person, id).await?;
+            let is_new = record.public.status == Status::Pending;
+            (if is_new { self.record_approval(person, id, &how).await? } else { record }, Some(facts))
+        } else {
+            (self.record_approval(person, id, &how).await?, None)
         };
+        let is_due = how.send || approved.state.starts_by.is_some();
+        let obstacle = if is_due { self.carry_out(&approved, prepared).await? } else { None };
 
         let mut action = self.once_settled(person, &approved.public.id).await?;
         if action.status == Status::Approved {
-            let why = obstacle
-                .map(|why| why.to_string())
-                .or(action.outcome.as_ref().map(|outcome| outcome.summary()));
-            let has_a_guard = self.begin().await?.has_a_guard(&action.agent_id).await?;
-            action.advice = Some(format!(
-                "{}{} must repeat it, and {}.",
-                why.map(|why| format!("It was not carried out: {why}. ")).unwrap_or_default(),
-                action.agent,
-                if has_a_guard { "a guard of its is running" } else { "no guard of its is running here now" },
-            ));
+            action.advice = Some(self.what_next(&action, obstacle).await?);
         }
         if how.send && action.status != Status::Executed {
             let why = action.outcome.as_ref().map_or(action.status.to_string(), |outcome| outcome.summary());
-            return Err(
-                Code::Failed.because(format_args!("{} is approved, but did not succeed: {why}", action.id))
-            );
+            let failed =
+                Code::Failed.because(format_args!("{} was approved, but did not succeed: {why}", action.id));
+            return Err(Error { hint: action.advice, ..failed });
         }
         Ok(action)
     }
 
-    async fn prepare_to_send(&self, person: &PersonRow, id: &str) -> Result<Facts> {
+    /// For an approval that wasn't carried out.
+    async fn what_next(&self, action: &ProposedAction, obstacle: Option<Obstacle>) -> Result<String> {
+        let (id, agent) = (&action.id, &action.agent);
+        let has_a_guard = self.begin().await?.has_a_guard(&action.agent_id).await?;
+        let guards =
+            if has_a_guard { "one of its guards is running" } else { "no guard is running here for it" };
+        let why = match obstacle {
+            Some(Obstacle::NotHere) => None,
+            Some(obstacle) => Some(obstacle.to_string()),
+            None => action.outcome.as_ref().map(|outcome| outcome.summary()),
+        };
+        Ok(match why {
+            Some(why) => format!(
+                "It was not carried out: {why}. The approval stands: `ceiling approve {id} --send` tries again, as \
+                 does a repeat by {agent}, and `ceiling deny {id}` takes it back."
+            ),
+            None => format!("{agent} must repeat it, and {guards}."),
+        })
+    }
+
+    /// The action may be pending, or approved already and waiting to be sent.
+    async fn prepare_to_send(&self, person: &PersonRow, id: &str) -> Result<(Record, Facts)> {
         let mut tx = self.begin().await?;
         let (agent, record) = find(&mut tx, id).await?;
-        answer(&tx, person, &agent, &mut record.clone(), Step::Approve)?;
+        require_the_owner(person, &agent)?;
+        let waits_to_be_sent = record.public.status == Status::Approved && record.state.starts_by.is_none();
+        if !waits_to_be_sent {
+            answer(&tx, person, &agent, &mut record.clone(), Step::Approve)?;
+        }
         drop(tx);
-        self.prepare(&record).await.map_err(|obstacle| {
+        let facts = self.prepare(&record).await.map_err(|obstacle| {
             let why = match obstacle {
                 Obstacle::NotHere if record.holding.is_none() => "only the agent can carry this out".into(),
                 obstacle => obstacle.to_string(),
             };
-            Code::Failed.because(format_args!("send: {why}; nothing was approved"))
-        })
+            let so = if waits_to_be_sent { "nothing was sent" } else { "nothing was approved" };
+            Code::Failed.because(format_args!("send: {why}; {so}"))
+        })?;
+        Ok((record, facts))
     }
 
     /// The agent's own repeat, or another authority, may be the one that carries it out.
@@ -172,10 +193,15 @@ impl Authority {
     }
 }
 
-fn answer(tx: &Tx, person: &PersonRow, agent: &AgentRow, record: &mut Record, step: Step) -> Result<()> {
+fn require_the_owner(person: &PersonRow, agent: &AgentRow) -> Result<()> {
     if agent.owner != *person {
         return Err(Code::Forbidden.because(format_args!("only the owner of {} decides for it", agent.name)));
     }
+    Ok(())
+}
+
+fn answer(tx: &Tx, person: &PersonRow, agent: &AgentRow, record: &mut Record, step: Step) -> Result<()> {
+    require_the_owner(person, agent)?;
     if !record.take(step, tx.now) {
         return Err(not_pending(&record.public));
     }

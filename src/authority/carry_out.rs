@@ -97,8 +97,9 @@ impl Authority {
         let (action, holding) = (&record.public, record.holding.as_ref().ok_or(Obstacle::NotHere)?);
         let access =
             self.access_with(&action.agent_id, action.credential.as_ref()).await.map_err(Obstacle::NotNow)?;
-        let access = access
-            .ok_or_else(|| Obstacle::Changed("the token that it shows is no longer its agent's".into()))?;
+        let access = access.ok_or_else(|| {
+            Obstacle::Changed("its token was replaced or removed, so the agent must ask again".into())
+        })?;
         let job = Job::reopen(access, holding).ok_or(Obstacle::NotHere)?;
         let facts = job.examine(true).await.map_err(|why| match why.code {
             Code::Conflict | Code::NotFound | Code::Forbidden => Obstacle::Changed(why.message),

@@ -23,7 +23,7 @@ pub struct Args {
     /// On a push: also approve one pull request from that branch at that commit
     #[arg(long)]
     with_pr: bool,
-    /// Fail, and approve nothing, if it can't be carried out now
+    /// Fail, and approve nothing, if it can't be sent now; also sends what is approved already
     #[arg(long)]
     send: bool,
     /// Only approve; it is carried out when the agent repeats it
@@ -66,7 +66,8 @@ pub fn answer(out: Output, ids: &[String], route: &str, body: &impl Serialize) -
         [only] => out.show(only, describe)?,
         _ => out.show(&answered, |all| all.iter().map(describe).collect())?,
     };
-    Ok(answered.iter().any(|action| matches!(action.status, Status::Failed | Status::Expired)).into())
+    let failed = |action: &ProposedAction| action.was_tried() && action.status != Status::Executed;
+    Ok(answered.iter().any(|action| failed(action) || action.status == Status::Expired).into())
 }
 
 pub fn describe(action: &ProposedAction) -> String {
@@ -81,6 +82,9 @@ pub fn describe(action: &ProposedAction) -> String {
     let went_wrong = matches!(action.status, Status::Failed | Status::Expired);
     if let Some(outcome) = action.outcome.as_ref().filter(|_| went_wrong) {
         text += &format!("{}\n", one_line(&outcome.summary()));
+    }
+    if let Some(newer) = &action.replaced_by {
+        text += &format!("A newer request replaced it: {newer}.\n");
     }
     text + &action.advice.as_ref().map(|advice| one_line(advice) + "\n").unwrap_or_default()
 }

@@ -1,6 +1,6 @@
 //! `ceiling forge`
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::output::{BOLD, DIM, PLAIN, cell, table};
 use super::{Output, people};
@@ -49,9 +49,7 @@ impl Args {
         match self.action {
             Action::Add { url, token_file, kind, repositories, shared } => {
                 let new = NewForge { url, token: read_secret(&token_file)?, kind, repositories, shared };
-                out.show(&client.post("/api/forges", &new)?, |ForgeSummary { forge, .. }: &ForgeSummary| {
-                    format!("Guards that start from now on reach {} through the gateway.\nKeep {} where no agent can read it.", forge.url, token_file.display())
-                })
+                out.show(&client.post("/api/forges", &new)?, |added| describe(added, &token_file))
             }
             Action::Remove { url } => out
                 .show(&client.delete(&format!("/api/forges/{}", segment(&url)))?, |gone: &ForgeSummary| {
@@ -82,4 +80,17 @@ impl Args {
             }),
         }
     }
+}
+
+fn describe(ForgeSummary { forge, shared, .. }: &ForgeSummary, token_file: &Path) -> String {
+    let what = if forge.is_limited() { forge.repositories.join(", ") } else { "every repository".into() };
+    let whose = if *shared { "everyone's" } else { "your" };
+    let mut text = format!(
+        "Guards that start from now on reach {} through the gateway.\nThe token serves {what}, to {whose} agents.\n",
+        forge.url
+    );
+    if token_file.is_file() {
+        text += &format!("Keep {} where no agent can read it.\n", token_file.display());
+    }
+    text
 }

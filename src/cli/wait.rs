@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use super::{Output, action_path, people};
-use crate::doors::{Gated, Guard, gate, tagged};
+use crate::doors::{Gated, Guard, Scene, gate, tagged, tracking};
 use crate::error::{Code, DENIED, HELD};
 use crate::process::code_of;
 use crate::text::{HIDDEN, Span, one_line};
@@ -38,14 +38,18 @@ impl Args {
             client.carrying_out().post::<()>(&format!("/api/agent/actions/{}/run", action.id), &())?;
             action = gate::wait(client, &self.id, deadline)?;
         }
+        if action.was_tried() {
+            tracking::catch_up(&Scene::here(&guard), &action);
+            if out.json {
+                return out.show(&action, super::approve::describe).map(|_| action.exit_status());
+            }
+            eprintln!("ceiling: {} {}: {}", action.status, action.id, one_line(&action.prompt));
+            return Ok(code_of(tagged::replay(&action)));
+        }
+        if is_the_gateways && action.status == Status::Approved {
+            action.advice = Some("It has not been sent. Repeat the command, or wait with --run.".into());
+        }
         match action.status {
-            Status::Executed | Status::Failed if is_the_gateways && out.json => {
-                out.show(&action, super::approve::describe).map(|_| action.exit_status())
-            }
-            Status::Executed | Status::Failed if is_the_gateways => {
-                eprintln!("ceiling: {} {}: {}", action.status, action.id, one_line(&action.prompt));
-                Ok(code_of(tagged::replay(&action)))
-            }
             // The time was up while it was being carried out.
             Status::Consumed if is_the_gateways => out.show(&action, super::approve::describe).map(|_| HELD),
             Status::Approved if self.run && !is_the_gateways => repeat(&action),

@@ -18,6 +18,7 @@ mod scene;
 pub(crate) mod scratch;
 mod shim;
 pub mod tagged;
+pub mod tracking;
 pub mod typed;
 
 pub use entry::Entry;

@@ -12,6 +12,9 @@ use super::visit::Visit;
 use crate::error::{Code, Error};
 use crate::wire::{Outcome, ProposedAction, Status};
 
+/// Says, for one, that a reply is the kept one of a request that an approval sent.
+const NOTICE_HEADER: &str = "ceiling-notice";
+
 /// Whoever waits for the result of a write.
 pub enum Client {
     /// With a tag, a door is there to tell the agent why a push was stopped.
@@ -80,11 +83,14 @@ impl Client {
                 (StatusCode::FORBIDDEN, Json(json!({"message": action.told(), "id": action.id})))
                     .into_response()
             }
-            WriteResult::Ran { kept: Kept::Reply { status, headers, body }, .. } => visit.reply(
-                StatusCode::from_u16(status).unwrap_or(StatusCode::BAD_GATEWAY),
-                &headers,
-                body.into(),
-            ),
+            WriteResult::Ran { kept: Kept::Reply { status, mut headers, body }, notice, .. } => {
+                headers.extend(notice.map(|notice| (NOTICE_HEADER.into(), crate::text::one_line(&notice))));
+                visit.reply(
+                    StatusCode::from_u16(status).unwrap_or(StatusCode::BAD_GATEWAY),
+                    &headers,
+                    body.into(),
+                )
+            }
             // Not a 5xx, which a client would try again by itself.
             WriteResult::Ran { outcome, .. } => self.failure(&Code::Failed.because(outcome.summary())),
         }

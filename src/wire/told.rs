@@ -43,6 +43,12 @@ impl ProposedAction {
         }
     }
 
+    /// Whether the gateway has sent it. A push that the forge refused was tried, and is still approved.
+    pub fn was_tried(&self) -> bool {
+        let has_ended = matches!(self.status, Status::Executed | Status::Failed | Status::Approved);
+        self.basis == Basis::Facts && has_ended && self.outcome.is_some()
+    }
+
     /// For one that the trusted side has carried out, or tried to.
     pub fn exit_status(&self) -> u8 {
         let status = self.outcome.as_ref().and_then(|outcome| outcome.exit_status);

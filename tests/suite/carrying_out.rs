@@ -46,10 +46,30 @@ fn an_approval_sends_a_push_and_the_repeat_says_when_once() {
     assert_eq!((&held["basis"], &held["credential"]["account"]), (&json!("facts"), &json!("owner")));
     let id = world.approve();
     assert!(world.status_of(&id) == "executed" && is_pushed(&world, "topic"));
-    world.expect(0, &format!("ceiling wait {id}"));
     assert!(world.expect(0, "git push").err.contains("this ran at"));
     assert!(!world.expect(0, "git push").err.contains("this ran at"));
     assert_eq!(world.sh("git rev-parse origin/topic"), world.sh("git rev-parse HEAD"));
+}
+
+#[test]
+fn waiting_brings_the_tracking_branch_up_to_date() {
+    let world = serving_git("edits");
+    world.expect(HELD, "git push");
+    world.expect(0, &format!("ceiling wait {}", world.approve()));
+    assert_eq!(world.sh("git rev-parse origin/topic"), world.sh("git rev-parse HEAD"));
+}
+
+#[test]
+fn a_push_that_the_forge_refuses_fails_for_both_sides_and_can_be_sent_again() {
+    let world = serving_git("edits");
+    world.script("remote.git/hooks/pre-receive", "echo 'sign your commits'; exit 1");
+    world.expect(HELD, "git push");
+    let id = world.pending_id();
+    assert_eq!(world.person(&["approve", &id]).code, 1);
+    assert!(world.expect(1, &format!("ceiling wait {id}")).err.contains("sign your commits"));
+    world.sh("rm $REMOTE/hooks/pre-receive");
+    assert_eq!(world.data(&["approve", &id, "--send"])["status"], "executed");
+    assert!(is_pushed(&world, "topic") && world.person(&["approve", &id, "--send"]).code == 1);
 }
 
 #[test]
@@ -59,6 +79,7 @@ fn a_deletion_that_was_carried_out_is_repeated_without_an_error() {
     world.approve();
     assert!(!world.refs().contains("theirs"));
     assert!(world.expect(0, "git push origin :theirs").err.contains("this ran at"));
+    assert!(!world.sh("git branch -r").contains("theirs"));
 }
 
 #[test]

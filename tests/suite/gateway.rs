@@ -138,7 +138,7 @@ fn the_forges_refusal_reaches_the_agent_and_the_approval_stands() {
     let (world, _forge) = world_in("edits");
     world.script("remote.git/hooks/pre-receive", "echo 'sign your commits'; exit 1");
     world.expect(HELD, "git push");
-    world.approve();
+    world.data(&["approve", &world.pending_id(), "--no-send"]);
     for push in ["git push", &format!("{PUSH} topic")] {
         let told = world.expect(1, push).err;
         assert!(

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use super::served::Served;
 use crate::classify::forge::{Call, NestedPush};
-use crate::doors::{Gated, Scene, binding, gate, tagged};
+use crate::doors::{Gated, Scene, binding, gate, tagged, tracking};
 use crate::error::{Code, Context, Result};
 use crate::policy::{Effect, PushRequest};
 use crate::process::Launch;
@@ -131,16 +131,9 @@ impl Outgoing {
 
     /// Leaves the checkout as `git push --set-upstream` would have.
     pub fn track(&self, scene: &Scene, sent: &ProposedAction) {
-        let mut updates = sent.action.pushes().flat_map(|push| &push.updates);
-        let Some(head) = updates
-            .find(|update| update.branch() == Some(&self.branch))
-            .and_then(|update| update.new.as_ref())
-        else {
-            return;
-        };
-        let (git, tracking) = (scene.git(&[]), format!("refs/remotes/{}/{}", self.remote, self.branch));
-        let _ = git.bytes(&["update-ref", "--", &tracking, head]);
-        let _ = git.bytes(&["branch", &format!("--set-upstream-to={tracking}"), "--", &self.branch]);
+        tracking::catch_up(scene, sent);
+        let upstream = format!("--set-upstream-to=refs/remotes/{}/{}", self.remote, self.branch);
+        let _ = scene.git(&[]).bytes(&["branch", &upstream, "--", &self.branch]);
     }
 }
 

@@ -80,8 +80,7 @@ impl Pushing<'_> {
             effects.extend((!served.is_empty()).then(|| Effect::ordinary(self.call.words())));
             tagged = Some(Tagged::restricted(self.gate, routes, &self.action(local.as_ref(), effects))?);
             for push in &served {
-                if let Some(status) =
-                    routed::repeat(scene.guard, routes, push)?.filter(|_| destinations.len() == 1)
+                if let Some(status) = routed::repeat(scene, routes, push)?.filter(|_| destinations.len() == 1)
                 {
                     return Ok(status);
                 }

@@ -4,7 +4,7 @@ use std::process::ExitStatus;
 
 use crate::doors::gate::{self, Gate};
 use crate::doors::tagged::{self, Tagged};
-use crate::doors::{Gated, Guard};
+use crate::doors::{Gated, Guard, Scene, tracking};
 use crate::policy::{Action, Change, Push, RefUpdate, Verdict};
 use crate::process::Launch;
 use crate::route::Routes;
@@ -12,7 +12,8 @@ use crate::wire::{LfsPush, RepeatedPush};
 
 /// Says so if an approval has sent this push already. With a status, git must not run: it would fail on a ref
 /// that is gone by now, or send once more what leaves no ref behind.
-pub fn repeat(guard: &Guard, routes: &Routes, push: &Push) -> Gated<Option<ExitStatus>> {
+pub fn repeat(scene: &Scene, routes: &Routes, push: &Push) -> Gated<Option<ExitStatus>> {
+    let guard = scene.guard;
     let asked = RepeatedPush {
         url: push.url.clone(),
         refs: push.updates.iter().map(|update| (update.name.clone(), update.new.clone())).collect(),
@@ -24,7 +25,11 @@ pub fn repeat(guard: &Guard, routes: &Routes, push: &Push) -> Gated<Option<ExitS
     };
     let stays = |update: &RefUpdate| update.change != Change::Delete && !update.name.starts_with("refs/for/");
     let git_finds_it_done = sent.exit_status() == 0 && push.updates.iter().all(stays);
-    Ok((!git_finds_it_done).then(|| tagged::replay(&sent)))
+    if git_finds_it_done {
+        return Ok(None);
+    }
+    tracking::catch_up(scene, &sent);
+    Ok(Some(tagged::replay(&sent)))
 }
 
 /// For the hook of a git that met no shim, and so can't be tagged: whether only a pattern would stop the push.

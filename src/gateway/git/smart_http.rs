@@ -39,6 +39,10 @@ pub fn refusal(why: &Error) -> Response {
     (status, format!("ceiling: {}\n", crate::text::one_line(&why.message))).into_response()
 }
 
+fn token_refused(visit: &Visit) -> Error {
+    Code::Forbidden.because(format_args!("{} refused the gateway's token", visit.access.upstream.forge.url))
+}
+
 pub async fn fetch(visit: &Visit, body: Body) -> Result<Response> {
     let body = match visit.method {
         Method::GET => Vec::new().into(),
@@ -46,8 +50,7 @@ pub async fn fetch(visit: &Visit, body: Body) -> Result<Response> {
     };
     let reply = visit.read(Some(Scheme::Git), body).await?;
     if reply.status() == StatusCode::UNAUTHORIZED {
-        let forge = &visit.access.upstream.forge.url;
-        return Err(Code::Forbidden.because(format_args!("{forge} refused the gateway's token")));
+        return Err(token_refused(visit));
     }
     let kind = reply.headers().get(header::CONTENT_TYPE);
     let is_a_pack = kind.is_some_and(|kind| kind == "application/x-git-upload-pack-result");
@@ -63,6 +66,7 @@ pub async fn advertise(visit: &Visit, repository: &str) -> Result<Response> {
         match upstream.send(request, SECOND_TRY).await {
             // The repository was renamed. Git follows, and pushes to its new name.
             Ok(reply) if upstream.moved_to(&reply).is_some() => return Ok(visit.stream(reply, false)),
+            Ok(reply) if reply.status() == StatusCode::UNAUTHORIZED => return Err(token_refused(visit)),
             Ok(reply) if !reply.status().is_server_error() => return Err(why),
             _ => {
                 let mirror = mirror.clone();
