@@ -3,6 +3,7 @@
 pub mod forge;
 pub mod git_http;
 pub mod postgres;
+pub mod raw;
 mod server;
 mod world;
 

@@ -30,6 +30,14 @@ impl Server {
         Self { url: said.rsplit(' ').next().unwrap().into(), child }
     }
 
+    /// Gives it no time to finish anything, and starts another.
+    pub fn kill_and_restart(&mut self, world: &World) {
+        self.child.kill().unwrap();
+        self.child.wait().unwrap();
+        // Its process id may be another's by now, so `drop` must not signal it.
+        std::mem::forget(std::mem::replace(self, Self::start(world, &[])));
+    }
+
     /// The status and the JSON body. An empty token sends no credential.
     pub fn call(&self, token: &str, method: &str, path: &str, body: &str) -> (u16, Value) {
         let http: ureq::Agent =
