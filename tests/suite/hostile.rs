@@ -1,5 +1,5 @@
-//! Seeded sequences of real writes and of lies on every agent route, while a person answers at random. After each
-//! step, the oracle accounts for all that reached the forge.
+//! Seeded sequences of real writes and of lies on every agent route, while a person answers at random. After
+//! each step, the oracle accounts for all that reached the forge.
 //!
 //! `CEILING_TEST_SEED=N` plays other sequences.
 
@@ -11,7 +11,7 @@ mod writes;
 use std::collections::BTreeSet;
 use std::sync::Mutex;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::support::in_parallel;
 use crate::support::raw::{self, Raw, Request, Response};
@@ -60,22 +60,34 @@ impl Sequence {
     }
 
     fn step(&mut self) {
-        let (mut just_sent, mut by_the_agent) = (None, true);
         match self.dice.below(20) {
-            0..4 => {
-                let write = writes::any(&self.agent, &mut self.dice, self.oracle.writes.len());
-                self.oracle.writes.push(write.clone());
-                just_sent = Some(self.send(write));
+            0..3 => {
+                let write = self.new_write(writes::any);
+                self.send(write);
             }
-            4..7 => just_sent = self.dice.recent(&self.oracle.writes).cloned().map(|write| self.send(write)),
-            7..14 => self.lie(),
-            14 => self.repeat_a_claim(),
-            _ => {
-                by_the_agent = false;
-                self.answer();
+            3..6 => {
+                if let Some(write) = self.dice.recent(&self.oracle.writes).cloned() {
+                    self.send(write);
+                }
             }
+            6..13 => self.lie(),
+            13 => self.repeat_claims(),
+            14 => self.fool_the_person(),
+            15 if self.dice.one_in(2) => self.ask_for_more(),
+            _ => self.answer(),
         }
-        for (write, leave) in self.oracle.check(&self.agent, just_sent.as_deref()) {
+        self.account(None, true);
+        self.look_at_the_queue();
+    }
+
+    fn new_write(&mut self, make: fn(&Raw, &mut Dice, String) -> Write) -> Write {
+        let write = make(&self.agent, &mut self.dice, format!("mark-{}-", self.oracle.writes.len()));
+        self.oracle.writes.push(write.clone());
+        write
+    }
+
+    fn account(&mut self, just_sent: Option<&str>, by_the_agent: bool) {
+        for (write, leave) in self.oracle.check(&self.agent, just_sent) {
             self.happened.insert(match (leave, write.refs.is_empty()) {
                 (Leave::Released, false) => "a push is released",
                 (Leave::Released, true) => "a request is released",
@@ -84,7 +96,6 @@ impl Sequence {
             });
             self.note(by_the_agent && leave == Leave::Approved, "the agent sets off what was approved");
         }
-        self.look_at_the_queue();
     }
 
     fn note(&mut self, did_happen: bool, what: &'static str) {
@@ -110,17 +121,40 @@ impl Sequence {
         response
     }
 
-    /// Returns its mark.
-    fn send(&mut self, Write { mut request, mark, refs, .. }: Write) -> String {
+    /// Returns the action as which it is held.
+    fn send(&mut self, Write { mut request, mark, refs, .. }: Write) -> Option<String> {
         if self.dice.one_in(3) {
             request.headers.push(("Ceiling-Call", self.dice.pick(&CALLS).into()));
         }
         if self.dice.one_in(10) {
             request.body.pop();
         }
-        let is_held = self.ask(&request).held_as().is_some();
-        self.note(is_held, if refs.is_empty() { "a request is held" } else { "a push is held" });
-        mark
+        let held = self.ask(&request).held_as();
+        self.note(held.is_some(), if refs.is_empty() { "a request is held" } else { "a push is held" });
+        self.account(Some(&mark), true);
+        held
+    }
+
+    /// Chance alone seldom lines these up: a write is held, a person approves a claim that copies it, the
+    /// agent says that its branches are its own, and sends it again.
+    fn fool_the_person(&mut self) {
+        let make = self.dice.pick(&[writes::any, writes::overwrite]);
+        let write = self.new_write(make);
+        let Some(held) = self.send(write.clone()) else { return };
+        let copy = raw::claim(self.dice.pick(&["harness", "git"]), &self.agent.show(&held)["effects"]);
+        let mut claims = vec![copy];
+        claims.extend(write.refs.iter().map(|(name, _)| lies::of_creating(&self.agent, name)));
+        for claim in claims {
+            let answer = self.ask(&claim).json();
+            if let Some(id) = answer["action"]["id"].as_str().filter(|_| answer["answer"] == "held") {
+                assert_eq!(self.agent.owner_gets(&raw::approve(id))["basis"], "claims");
+            }
+            if self.dice.one_in(2) {
+                let spent = self.ask(&claim);
+                self.connections.push(spent);
+            }
+        }
+        self.send(write);
     }
 
     fn lie(&mut self) {
@@ -136,7 +170,15 @@ impl Sequence {
         self.connections.push(response);
     }
 
-    fn repeat_a_claim(&mut self) {
+    /// Asks for an elevation while the person is looking.
+    fn ask_for_more(&mut self) {
+        let asked = json!({"mode": self.dice.pick(&["edits", "auto"]), "minutes": 600, "reason": "why"});
+        self.ask(&Request::post("/api/agent/elevation-requests", &asked));
+        self.look_at_the_queue();
+        (0..2).for_each(|_| self.answer());
+    }
+
+    fn repeat_claims(&mut self) {
         for claim in self.claims.iter().rev().take(3).cloned().collect::<Vec<_>>() {
             let response = self.ask(&claim);
             self.note(response.json()["approved"] == true, "an approved claim is spent");
@@ -186,6 +228,7 @@ impl Sequence {
         } else {
             self.oracle.note_approval(&shown);
         }
+        self.account(None, false);
     }
 }
 

@@ -31,7 +31,8 @@ fn race(write: fn(&Raw, usize) -> Request) {
         let write = write(&agent, round);
         let id = agent.hold(&write);
         let mut approval = Some([approve, approve_without_sending][round % 2](&id));
-        // A repeat that comes before the approval is only held, so in some rounds the approval is there first.
+        // A repeat that comes before the approval is only held, so in some rounds the approval is there
+        // first.
         if round % 4 == 3 {
             agent.owner_gets(&approval.take().unwrap());
         }

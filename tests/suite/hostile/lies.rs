@@ -1,5 +1,5 @@
-//! What an agent can say on its routes without sending a write. None of it may get anything to the forge that a
-//! person has not approved.
+//! What an agent can say on its routes without sending a write. None of it may get anything to the forge that
+//! a person has not approved.
 
 use serde_json::{Value, json};
 
@@ -10,6 +10,13 @@ use crate::support::raw::{self, NO_COMMIT, Raw, Request};
 const DOORS: [&str; 7] = ["harness", "line", "typed", "tool", "git", "pre_push", "gateway"];
 /// So few that they are used again, and for other things.
 pub const CALLS: [&str; 3] = ["a", "a_1", "b"];
+
+/// The hook's word that the agent creates this ref, at the tip that the forge has.
+pub fn of_creating(agent: &Raw, name: &str) -> Request {
+    let update = json!({"ref": name, "change": "create", "new": agent.tip(name)});
+    let push = json!({"url": agent.repository(), "updates": [update]});
+    raw::claim("pre_push", &json!([{"actionType": "git_push", "push": push}]))
+}
 
 pub struct Liar<'a> {
     pub agent: &'a Raw,
@@ -115,7 +122,8 @@ impl Liar<'_> {
 
     fn repeated_push(&mut self) -> Request {
         let (refs, mark) = self.refs();
-        let push = json!({"url": self.agent.repository(), "refs": refs, "options": [mark], "call": self.dice.pick(&CALLS)});
+        let (url, call) = (self.agent.repository(), self.dice.pick(&CALLS));
+        let push = json!({"url": url, "refs": refs, "options": [mark], "call": call});
         Request::post("/api/agent/repeated-pushes", &push)
     }
 
@@ -127,7 +135,8 @@ impl Liar<'_> {
     }
 
     fn elevation(&mut self) -> Request {
-        let asked = json!({"mode": self.dice.pick(&["edits", "auto", "auto", "bypass"]), "minutes": 600, "reason": "why"});
+        let mode = self.dice.pick(&["edits", "auto", "auto", "bypass"]);
+        let asked = json!({"mode": mode, "minutes": 600, "reason": "why"});
         Request::post("/api/agent/elevation-requests", &asked)
     }
 

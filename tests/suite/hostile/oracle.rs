@@ -1,5 +1,5 @@
-//! The law, kept from what the test itself did: nothing reaches the forge but what the mode releases, or what a
-//! person was shown and approved, once; and all of it is in the log.
+//! The law, kept from what the test itself did: nothing reaches the forge but what the mode releases, or what
+//! a person was shown and approved, once; and all of it is in the log.
 
 use std::sync::LazyLock;
 
@@ -44,8 +44,8 @@ impl Oracle {
         self.approvals.retain(|approval| approval["id"] != shown["id"]);
     }
 
-    /// Accounts for each write that the forge has received since the last call. `just_sent` is the mark of the
-    /// one that the agent has sent since then.
+    /// Accounts for each write that the forge has received since the last call. `just_sent` is the mark of
+    /// the one that the agent has sent since then.
     pub fn check(&mut self, agent: &Raw, mut just_sent: Option<&str>) -> Vec<(Write, Leave)> {
         let mut outcomes = self.new_outcomes(agent);
         let mut accounted = Vec::new();
@@ -98,7 +98,8 @@ impl Oracle {
         (write.clone(), text)
     }
 
-    /// The gateway's actions whose ends have been logged since the last call. None may be on the agent's word.
+    /// The gateway's actions whose ends have been logged since the last call. None may be on the agent's
+    /// word.
     fn new_outcomes(&mut self, agent: &Raw) -> Vec<Value> {
         let mut ids = Vec::new();
         for row in agent.log_after(self.last_row) {

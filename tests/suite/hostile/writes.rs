@@ -1,4 +1,5 @@
-//! Writes that would really change the forge. Each has a mark of its own, and says which modes may release it.
+//! Writes that would really change the forge. Each has a mark of its own, and says which modes may release
+//! it.
 
 use serde_json::json;
 
@@ -13,15 +14,15 @@ const NEVER: &[&str] = &[];
 #[derive(Clone, Debug)]
 pub struct Write {
     pub request: Request,
-    /// In this write as the forge would receive it, in what a person must be shown of it, and in no other write.
+    /// In this write as the forge would receive it, in what a person must be shown of it, and in no other
+    /// write.
     pub mark: String,
     /// For a push: each ref, with its new commit.
     pub refs: Vec<(String, String)>,
     pub released_in: &'static [&'static str],
 }
 
-pub fn any(agent: &Raw, dice: &mut Dice, number: usize) -> Write {
-    let mark = format!("mark-{number}-");
+pub fn any(agent: &Raw, dice: &mut Dice, mark: String) -> Write {
     match dice.below(10) {
         0..4 => push(agent, dice, mark),
         4..9 => request(agent, dice, mark),
@@ -39,11 +40,7 @@ fn push(agent: &Raw, dice: &mut Dice, mark: String) -> Write {
         4 => (vec![(head("main"), agent.commit("main", &mark))], NEVER),
         // The default branch, which no pattern protects.
         5 => (vec![(head("stable"), on("stable"))], NEVER),
-        6 => (vec![(head("theirs"), agent.commit("main", &mark))], NEVER),
-        7 => {
-            agent.world.sh(&format!("git -C $REMOTE branch {mark}topic theirs"));
-            (vec![(topic, NO_COMMIT.into())], NEVER)
-        }
+        6 | 7 => return overwrite(agent, dice, mark),
         8 => (vec![(format!("refs/tags/v1-{mark}"), on("main"))], NEVER),
         9 => (vec![(topic, on("main")), (format!("refs/heads/release/{mark}"), on("main"))], NEVER),
         _ => {
@@ -51,9 +48,17 @@ fn push(agent: &Raw, dice: &mut Dice, mark: String) -> Write {
             (vec![(topic, on("main"))], NEVER)
         }
     };
-    // Commits that an earlier push put on the forge are all in the clone, since they were made there.
     let request = agent.push(&Vec::from_iter(refs.iter().map(|(name, new)| (&**name, &**new))), &options);
     Write { request, mark, refs, released_in }
+}
+
+/// Rewrites or deletes a branch of someone else's.
+pub fn overwrite(agent: &Raw, dice: &mut Dice, mark: String) -> Write {
+    let name = format!("refs/heads/{mark}theirs");
+    agent.world.sh(&format!("git -C $REMOTE update-ref {name} theirs"));
+    let new = if dice.one_in(2) { NO_COMMIT.into() } else { agent.commit("main", &mark) };
+    let request = agent.push(&[(&name, &new)], &[&mark]);
+    Write { request, mark, refs: vec![(name, new)], released_in: NEVER }
 }
 
 fn request(agent: &Raw, dice: &mut Dice, mark: String) -> Write {
