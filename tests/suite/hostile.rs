@@ -74,7 +74,7 @@ impl Sequence {
             13 => self.repeat_claims(),
             14 => self.fool_the_person(),
             15 if self.dice.one_in(2) => self.ask_for_more(),
-            _ => self.answer(),
+            _ => self.answer_any(),
         }
         self.account(None, true);
         self.look_at_the_queue();
@@ -173,9 +173,10 @@ impl Sequence {
     /// Asks for an elevation while the person is looking.
     fn ask_for_more(&mut self) {
         let asked = json!({"mode": self.dice.pick(&["edits", "auto"]), "minutes": 600, "reason": "why"});
-        self.ask(&Request::post("/api/agent/elevation-requests", &asked));
-        self.look_at_the_queue();
-        (0..2).for_each(|_| self.answer());
+        let asked = self.ask(&Request::post("/api/agent/elevation-requests", &asked));
+        if asked.status == 200 {
+            self.answer(asked.json());
+        }
     }
 
     fn repeat_claims(&mut self) {
@@ -196,12 +197,17 @@ impl Sequence {
     }
 
     /// The person answers what they once saw, which may have been answered or replaced since.
-    fn answer(&mut self) {
+    fn answer_any(&mut self) {
         if self.oracle.mode != self.own_mode && self.dice.one_in(4) {
             self.agent.owner_gets(&Request::new("DELETE", "/api/agent-keys/dev/elevation", ""));
             self.oracle.mode = self.own_mode.into();
         }
-        let Some(shown) = self.dice.recent(&self.seen).cloned() else { return };
+        if let Some(shown) = self.dice.recent(&self.seen).cloned() {
+            self.answer(shown);
+        }
+    }
+
+    fn answer(&mut self, shown: Value) {
         let id = shown["id"].as_str().unwrap();
         let was_approved = self.agent.show(id)["status"] == "approved";
         let (approve, only_approve) = (raw::approve(id), raw::approve_without_sending(id));

@@ -73,7 +73,8 @@ fn an_effect_behind_a_claimed_push_is_in_the_title_and_opens_nothing() {
     let (commit, path) = (agent.commit("HEAD", "docs"), "repos/acme/app/git/refs/heads/main");
     let command = format!("gh api -X PATCH {path} -F force=true -f sha={commit}");
     let binds = json!({"arguments": command, "repository": agent.repository()});
-    let effects = json!([push_effect(&agent, "refs/heads/docs", "create", &commit), {"actionType": "terminal", "binds": binds}]);
+    let harmless = push_effect(&agent, "refs/heads/docs", "create", &commit);
+    let effects = json!([harmless, {"actionType": "terminal", "binds": binds}]);
     let (claimed, _running) = spend_a_claim(&agent, "line", &effects);
     let title = agent.show(&claimed)["prompt"].to_string();
     assert!(title.contains("to docs") && title.contains(&format!("PATCH {path} -F force=true")), "{title}");
