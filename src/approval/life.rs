@@ -107,7 +107,9 @@ impl Life {
             (Pending | Approved, Step::Expire) => Expired,
             (Approved, Step::Start(_)) if in_time => Running { approved: true },
 
-            (Running { approved: true }, Step::Deny) if run_by_a_door => TakenBack,
+            (Running { approved: true } | Interrupted { approved: true }, Step::Deny) if run_by_a_door => {
+                TakenBack
+            }
             (Running { approved }, Step::Interrupt) => Interrupted { approved },
             (Running { approved } | Interrupted { approved }, Step::Resume) if run_by_a_door && in_time => {
                 Running { approved }
