@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use super::Authority;
 use super::case::Case;
 use super::leases::TERM;
 use super::outcome::finish;
 use super::state::Leased;
-use super::store::Record;
+use super::store::{Armed, Record};
+use super::{Authority, auto_merge};
 use crate::approval::{Basis, Ending, Grants, Parts, Permit, Stage, Step};
 use crate::error::{Code, Error, Result, log};
 use crate::gateway::{Done, Facts, Job, Kept};
@@ -64,7 +64,7 @@ impl Started {
         (record.state.attended, record.lease_until) = (true, Some(case.tx.now + TERM));
         case.tx.save_action(&record).await?;
         // Before the forge hears of it, so that no push can slip in between.
-        case.tx.arm_auto_merges(Basis::Facts, &case.action.effects).await?;
+        auto_merge::arm(case.tx, &record.public.id, &case.action.effects).await?;
         Ok(Self { record, permit, action: case.action.clone(), is_unattended: false })
     }
 }
@@ -101,7 +101,7 @@ impl Authority {
             Obstacle::Changed("its token was replaced or removed, so the agent must ask again".into())
         })?;
         let job = Job::reopen(access, holding).ok_or(Obstacle::NotHere)?;
-        let facts = job.examine(true).await.map_err(|why| match why.code {
+        let facts = self.examine(&job, true).await.map_err(|why| match why.code {
             Code::Conflict | Code::NotFound | Code::Forbidden => Obstacle::Changed(why.message),
             _ => Obstacle::NotNow(why),
         })?;
@@ -145,7 +145,14 @@ impl Authority {
         if approval.holding.is_none() {
             return Ok(None);
         }
-        let started = Started { is_unattended: true, ..Started::on_approval(&mut case, approval).await? };
+        let started = match Started::on_approval(&mut case, approval).await {
+            Ok(started) => Started { is_unattended: true, ..started },
+            Err(why) => {
+                drop(tx);
+                let obstacle = Obstacle::NotNow(why);
+                return self.note_obstacle(id, &obstacle).await.map(|()| Some(obstacle));
+            }
+        };
         self.publish(tx).await?;
         self.send(facts, started).await.map(|_| None)
     }
@@ -193,7 +200,8 @@ impl Authority {
                 if let Some(push) = action.pushes().next() {
                     tx.remember(Basis::Facts, &agent.id, push).await?;
                 }
-                tx.arm_auto_merges(Basis::Facts, &action.effects).await?;
+                // Remembering a new branch has disarmed it.
+                tx.arm(Basis::Facts, &Armed::by(&action.effects)).await?;
             }
             finish(&mut tx, &agent, &mut record, Basis::Facts, outcome.clone()).await?;
             if is_unattended && record.life().stage != Stage::Approved {

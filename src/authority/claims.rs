@@ -9,7 +9,7 @@ use super::Authority;
 use super::case::Case;
 use super::leases::{Lease, TERM};
 use super::state::{Leased, Queued, unknown_key};
-use super::store::{Record, Tx};
+use super::store::{Armed, Record, Tx};
 use crate::approval::{Basis, Door, Parts, Stage, Status, Step};
 use crate::error::{Code, Result};
 use crate::policy::{ActionType, Decision, Effect, ReasonCode, Verdict, decide};
@@ -261,7 +261,7 @@ impl AtADoor<'_> {
             self.case.log_spending(&approval.public)?;
             self.remember_branches().await?;
             // What the person was shown, since a claim may say more than its approval binds.
-            self.case.tx.arm_auto_merges(Basis::Claims, &approval.public.action.effects).await?;
+            self.case.tx.arm(Basis::Claims, &Armed::by(&approval.public.action.effects)).await?;
             return self.run(approval).await.map(Some);
         }
         Ok(None)

@@ -10,7 +10,7 @@ use super::store::{Record, Tx};
 use crate::approval::{Basis, Ending, Step};
 use crate::error::{Code, Result};
 use crate::gateway::{Facts, Job};
-use crate::policy::{Action, Change, Permissions, RepoId, Verdict};
+use crate::policy::{Action, Permissions, Verdict};
 use crate::wire::{CallTag, Event, Evidence, Outcome, ProposedAction};
 
 /// What a door adds to a write. It can only tighten the decision, and say whom to tell.
@@ -49,7 +49,7 @@ impl Authority {
                     return Ok(Ruling::Ran(ran.into()));
                 }
             }
-            let facts = match job.examine(false).await {
+            let facts = match self.examine(&job, false).await {
                 Ok(facts) => facts,
                 // It may be this very thing, carried out just now, that has changed the forge.
                 Err(_) if self.has_an_earlier_run(&job).await? => continue,
@@ -67,7 +67,6 @@ impl Authority {
         if action.effects.is_empty() {
             return Ok(Some(Ruling::Nothing));
         }
-        self.find_auto_merges_under_other_names(facts.job(), &mut action).await?;
         let mut evidence = None;
         loop {
             let mut tx = self.begin().await?;
@@ -129,27 +128,6 @@ impl Authority {
             _ => {}
         }
         Ok(next)
-    }
-
-    /// A repository that was renamed still takes pushes under its earlier names.
-    async fn find_auto_merges_under_other_names(&self, job: &Job, action: &mut Action) -> Result<()> {
-        for push in action.effects.iter_mut().filter_map(|effect| effect.push.as_mut()) {
-            let repository = RepoId::of_url(&push.url);
-            let adding = push
-                .updates
-                .iter_mut()
-                .filter(|update| matches!(update.change, Change::Advance | Change::Rewrite));
-            for update in adding {
-                let armed = self.begin().await?.armed_named(&update.name).await?;
-                for armed in armed.iter().filter(|armed| Some(&armed.head) != update.new.as_ref()) {
-                    if let Some(path) = armed.repository.strip_prefix(&format!("{}/", repository.host())) {
-                        update.armed |=
-                            job.access.upstream.is_same_repository(path, repository.path()).await?;
-                    }
-                }
-            }
-        }
-        Ok(())
     }
 }
 

@@ -8,6 +8,7 @@
 mod agents;
 mod approvals;
 mod approve;
+mod auto_merge;
 mod carry_out;
 mod case;
 mod claims;

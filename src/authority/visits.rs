@@ -6,10 +6,9 @@ use axum::body::Body;
 use axum::extract::Request;
 use axum::response::Response;
 
-use super::Authority;
 use super::facts::{FromTheDoor, Ruling};
 use super::repeats::Ran;
-use crate::approval::Basis;
+use super::{Authority, auto_merge};
 use crate::error::{Code, Result};
 use crate::gateway::{self, Access, Done, Job, Leave, Received, SubmissionReader, Visit, WriteResult};
 use crate::secret::Secret;
@@ -51,14 +50,14 @@ impl Authority {
 
     /// Each write of a command is a row in the log, with the forge's answer.
     async fn write_under(&self, leave: &Leave, job: Job) -> Result<WriteResult> {
-        let facts = job.examine(false).await?;
+        let facts = self.examine(&job, false).await?;
         let action = facts.action();
         if action.effects.is_empty() {
             return Ok(WriteResult::Nothing);
         }
         let before_sending = async {
             let mut tx = self.begin().await?;
-            tx.arm_auto_merges(Basis::Facts, &action.effects).await?;
+            auto_merge::arm(&mut tx, &leave.action, &action.effects).await?;
             tx.commit().await
         };
         let sent = leave.send(&facts, before_sending).await;

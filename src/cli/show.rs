@@ -187,7 +187,10 @@ fn diff(evidence: &Evidence) -> String {
         format!("{style}{}{style:#}\n", text::printable(line))
     };
     let cut = evidence.diff_cut.then(|| {
-        paint(YELLOW, "The diff is cut here, at its limit of 1 MiB. An approval covers all of it.") + "\n"
+        paint(
+            YELLOW,
+            "The diff is cut here: it is past 1 MiB, or too costly to make. An approval covers all of it.",
+        ) + "\n"
     });
     evidence.diff.split_terminator('\n').map(line).chain(cut).collect()
 }

@@ -7,8 +7,9 @@ use super::git::PushPlan;
 use super::job::{Job, Work};
 use super::leave::Leave;
 use crate::approval::Permit;
+use crate::classify::forge::pull_request::PullRequestFacts;
 use crate::error::{Code, Error, Result};
-use crate::policy::{Action, Push};
+use crate::policy::{Action, Effect, Push};
 use crate::text::redact_action;
 use crate::wire::{ActionId, Evidence};
 
@@ -61,6 +62,31 @@ impl Facts {
             }
         };
         redact_action(Action { command, effects, ..Action::default() })
+    }
+
+    /// For what only the authority knows of a ref.
+    pub fn effects_mut(&mut self) -> impl Iterator<Item = &mut Effect> {
+        let lists: Vec<&mut Vec<Effect>> = match &mut self.plan {
+            Plan::Push(push) => vec![&mut push.effects],
+            Plan::Request(request) => vec![&mut request.effects],
+            Plan::Command(command) => vec![&mut command.effects],
+            Plan::Steps(steps) => steps.iter_mut().map(|step| &mut step.effects).collect(),
+        };
+        lists.into_iter().flatten()
+    }
+
+    /// The pull request that a request reopens, readies or points at another base.
+    pub fn changed_pull_request(&self) -> Option<&PullRequestFacts> {
+        match &self.plan {
+            Plan::Request(request) => request.changed.as_ref(),
+            _ => None,
+        }
+    }
+
+    pub fn add_to_a_request(&mut self, effect: Effect) {
+        if let Plan::Request(request) = &mut self.plan {
+            request.effects.push(effect);
+        }
     }
 
     /// The push that the gateway itself would send, with exact commits.

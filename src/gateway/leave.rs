@@ -122,7 +122,7 @@ impl Leave {
             ActionType::GitMerge => of_its_type.any(|shown| is_the_same_merge(shown, effect)),
             ActionType::ForgeWrite => true,
             _ if is_triggered => of_its_type.next().is_some(),
-            // A person read the arguments, which say more than the effects: `pr merge -d` also deletes a branch.
+            // An approved command may do more than its effects say: `pr merge -d` also deletes a branch.
             _ if self.permit.is_approved() => true,
             ActionType::GitPush => of_its_type.any(|shown| is_the_same_push(shown, effect)),
             _ => of_its_type.next().is_some(),

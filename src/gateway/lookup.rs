@@ -11,7 +11,7 @@ use url::Url;
 use super::upstream::{Scheme, Upstream};
 use crate::classify::forge::pull_request::{PullRequestFacts, full_name, gitlab_fork, member};
 use crate::error::{Code, Result};
-use crate::policy::{ForgeKind, RepoId};
+use crate::policy::{ForgeKind, PullRequestId, RepoId};
 use crate::wire::MAX_BODY;
 
 const PATIENCE: Duration = Duration::from_secs(15);
@@ -144,11 +144,25 @@ impl Upstream {
         Api { upstream: self, kind }
     }
 
+    /// Each that the forge may have.
+    fn apis(&self) -> Vec<Api<'_>> {
+        let any_kind = vec![ForgeKind::GitHub, ForgeKind::GitLab, ForgeKind::Gitea];
+        self.forge.kind.map_or(any_kind, |kind| vec![kind]).into_iter().map(|kind| self.api(kind)).collect()
+    }
+
+    pub async fn has_merged(&self, id: &PullRequestId) -> Result<bool> {
+        for api in self.apis() {
+            if let Some(pull_request) = api.pull_request(&id.repository, id.number).await? {
+                return Ok(pull_request.is_merged);
+            }
+        }
+        Ok(false)
+    }
+
     /// What a repository is called now, in lower case. A forge goes on answering to its earlier names.
     pub(super) async fn current_name(&self, name: &str) -> Result<String> {
-        let any_kind = vec![ForgeKind::GitHub, ForgeKind::GitLab, ForgeKind::Gitea];
-        for kind in self.forge.kind.map_or(any_kind, |kind| vec![kind]) {
-            if let Some(now) = self.api(kind).in_repository(name, "").await?.as_ref().and_then(full_name) {
+        for api in self.apis() {
+            if let Some(now) = api.in_repository(name, "").await?.as_ref().and_then(full_name) {
                 return Ok(now.to_lowercase());
             }
         }

@@ -12,7 +12,7 @@ use super::scrub::Scrubber;
 use super::upstream::{PATIENCE, Scheme, Upstream};
 use crate::config::create_private_dir;
 use crate::error::{Code, Context, Result};
-use crate::repo::{Git, RemoteRefs};
+use crate::repo::{Git, Limits, RemoteRefs};
 use crate::threads::lock;
 
 /// What forges keep for their pull requests, which can be many and can't be pushed to.
@@ -48,7 +48,7 @@ pub struct Mirror {
 
 /// A git that reads no config and no variable of the authority's user, and runs no hook.
 pub fn isolated_git() -> Git {
-    let mut git = Git::new("git");
+    let mut git = Git::new("git").within(Limits::FOR_A_TRANSFER);
     git.vars.extend(std::env::vars_os().filter(|(name, _)| name != "PATH").map(|(name, _)| (name, None)));
     git.vars.extend(std::env::var_os("SSL_CERT_FILE").map(|file| ("GIT_SSL_CAINFO".into(), Some(file))));
     let patience = format!("http.lowSpeedTime={}", PATIENCE.as_secs());

@@ -85,9 +85,19 @@ pub struct PullRequest {
     /// The branch that would take it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub base: Option<String>,
+    /// Where the forge has it. Absent for one that is yet to be opened.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub id: Option<PullRequestId>,
     /// The merge may happen later, when checks pass.
     #[serde(default)]
     pub auto_merge: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct PullRequestId {
+    /// The path of the repository that it would be merged into.
+    pub repository: String,
+    pub number: u64,
 }
 
 impl Effect {

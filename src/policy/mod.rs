@@ -15,7 +15,7 @@ mod spelling;
 mod time;
 mod triggers;
 
-pub use action::{Action, Effect, PullRequest, fact};
+pub use action::{Action, Effect, PullRequest, PullRequestId, fact};
 pub use action_type::{ActionType, Tier};
 pub use agent::{Agent, RuleTarget, Rules};
 pub use decide::{Decision, decide};

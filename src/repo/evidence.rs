@@ -3,9 +3,9 @@
 use std::io::Read;
 use std::process::Stdio;
 
-use super::Git;
 use super::history::revisions;
-use crate::text::{printable, redact_tokens, shorten};
+use super::{Git, Limits};
+use crate::text::{is_an_object_id, printable, redact_tokens, shorten};
 use crate::wire::{Commit, Evidence, FileChange};
 
 const MAX_DIFF: usize = 1 << 20;
@@ -53,6 +53,8 @@ impl Range {
 
 /// `known` are the commits that the other side has besides. Whatever git can't tell is left out.
 pub fn evidence(git: &Git, mut ranges: Vec<Range>, known: &[String]) -> Evidence {
+    let git = &if git.limits.is_some() { git.within(Limits::FOR_A_LOOK) } else { git.clone() };
+    ranges.retain(|range| range.old.iter().chain(&range.new).all(|id| is_an_object_id(id)));
     ranges.sort();
     ranges.dedup();
     let new_tips = || ranges.iter().filter_map(|range| range.new.as_deref());
@@ -93,14 +95,14 @@ impl Git {
             "--ignore-missing",
             "--no-commit-header",
             "--encoding=UTF-8",
-            "--format=%H%x00%an%x00%s",
+            "--format=%H%x00%<(1000,trunc)%an%x00%<(1000,trunc)%s",
             &most,
             "--stdin",
         ];
         let log = self.text_from(&args, revisions).unwrap_or_default();
         let commit = |line: &str| {
             let mut fields =
-                line.splitn(3, '\0').map(|field| shorten(&redact_tokens(field), 300).into_owned());
+                line.splitn(3, '\0').map(|field| shorten(&redact_tokens(field.trim_end()), 300).into_owned());
             Some(Commit { id: fields.next()?, author: fields.next()?, subject: fields.next()? })
         };
         log.split('\n').filter_map(commit).collect()
@@ -139,7 +141,9 @@ impl Git {
 
     fn add_files(&self, evidence: &mut Evidence, revisions: &[&str]) {
         let args = [PLAINLY, &["--numstat", "--no-renames", "-z"], revisions, &["--"]].concat();
-        for entry in self.text(&args).unwrap_or_default().split('\0') {
+        let listing = self.text(&args);
+        evidence.diff_cut |= listing.is_err() && self.limits.is_some();
+        for entry in listing.unwrap_or_default().split('\0') {
             let [added, removed, path] = *entry.splitn(3, '\t').collect::<Vec<_>>() else { continue };
             evidence.file_count += 1;
             if evidence.files.len() < MAX_FILES {
@@ -162,12 +166,16 @@ impl Git {
         evidence.diff.truncate(evidence.diff.floor_char_boundary(MAX_DIFF));
     }
 
-    /// Stops git one byte past the limit. Returns how much was read, or `None` if reading failed.
+    /// Stops git one byte past the limit. Returns how much was read, or `None` if that isn't all.
     fn read_patch(&self, revisions: &[&str], into: &mut Vec<u8>) -> Option<usize> {
         let args = [PLAINLY, revisions, &["--"]].concat();
-        let mut child = self.command(&args).stderr(Stdio::null()).spawn().ok()?;
+        let mut child = self.spawn(self.command(&args).stderr(Stdio::null())).ok()?;
         let read = child.stdout.take().map(|patch| patch.take(MAX_DIFF as u64 + 1).read_to_end(into));
-        let _ = child.kill().and_then(|()| child.wait());
-        read?.ok()
+        if into.len() > MAX_DIFF {
+            let _ = child.kill();
+        }
+        // A git that met a limit ends with only the start of the patch written.
+        let ended_early = !child.wait().ok()?.success() && self.limits.is_some();
+        if ended_early { None } else { read?.ok() }
     }
 }

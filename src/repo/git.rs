@@ -1,10 +1,15 @@
 //! Runs the real git to ask it something, in the repository that the agent's own command would use.
 
 use std::ffi::{OsStr, OsString};
+use std::io::Read;
 use std::path::PathBuf;
 use std::process::{Child, Command, Output, Stdio};
 
+use rustix::process::{Pid, Resource, Rlimit, prlimit};
+
 use crate::error::{Code, Context, Result};
+
+const CANT_READ: &str = "can't read git's answer";
 
 #[derive(Clone, Debug, Default)]
 pub struct Git {
@@ -15,10 +20,28 @@ pub struct Git {
     pub cwd: Option<PathBuf>,
     /// Changes to the environment; `None` removes a variable.
     pub vars: Vec<(OsString, Option<OsString>)>,
+    pub limits: Option<Limits>,
+}
+
+/// What git may spend on objects that an agent made. A few bytes of them can stand for gigabytes.
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    cpu_seconds: u64,
+    memory: u64,
+    output: u64,
+}
+
+impl Limits {
+    pub const FOR_A_TRANSFER: Self = Self { cpu_seconds: 3600, memory: 8 << 30, output: 256 << 20 };
+    /// For what can be left out.
+    pub const FOR_A_LOOK: Self = Self { cpu_seconds: 30, memory: 1 << 30, output: 16 << 20 };
 }
 
 /// A question that git is still answering, so that several can run at once.
-pub struct Asked(Result<Child>);
+pub struct Asked {
+    child: Result<Child>,
+    limits: Option<Limits>,
+}
 
 impl Git {
     pub fn new(program: impl Into<PathBuf>) -> Self {
@@ -49,7 +72,30 @@ impl Git {
     }
 
     pub fn start(&self, args: &[impl AsRef<OsStr>]) -> Asked {
-        Asked(self.command(args).spawn().context(format_args!("can't run {}", self.program.display())))
+        self.ask(&mut self.command(args))
+    }
+
+    fn ask(&self, command: &mut Command) -> Asked {
+        Asked { child: self.spawn(command), limits: self.limits }
+    }
+
+    pub(super) fn spawn(&self, command: &mut Command) -> Result<Child> {
+        let child = command.spawn().context(format_args!("can't run {}", self.program.display()))?;
+        if let Some(limits) = self.limits {
+            for (resource, most) in [(Resource::Cpu, limits.cpu_seconds), (Resource::Data, limits.memory)] {
+                // It fails only if git has ended already, or the limit is lower as it is.
+                let _ = prlimit(
+                    Some(Pid::from_child(&child)),
+                    resource,
+                    Rlimit { current: Some(most), maximum: Some(most) },
+                );
+            }
+        }
+        Ok(child)
+    }
+
+    pub fn within(&self, limits: Limits) -> Self {
+        Self { limits: Some(limits), ..self.clone() }
     }
 
     /// Git's standard output, or its complaint.
@@ -68,7 +114,7 @@ impl Git {
     }
 
     pub fn text_reading(&self, args: &[impl AsRef<OsStr>], input: std::fs::File) -> Result<String> {
-        Asked(self.command(args).stdin(input).spawn().context("can't run git")).text()
+        self.ask(self.command(args).stdin(input)).text()
     }
 
     /// The same git, for a question to a remote that must not stop to ask anyone for a password.
@@ -109,7 +155,17 @@ impl Git {
 
 impl Asked {
     pub fn output(self) -> Result<Output> {
-        self.0?.wait_with_output().context("can't read git's answer")
+        let mut child = self.child?;
+        let Some(limits) = self.limits else { return child.wait_with_output().context(CANT_READ) };
+        let (stdout, stderr) = (child.stdout.take(), child.stderr.take());
+        let (stdout, stderr) = std::thread::scope(|scope| {
+            let stderr = scope.spawn(|| read_at_most(stderr, limits.output));
+            (read_at_most(stdout, limits.output), stderr.join().ok().flatten())
+        });
+        let status = child.wait().context(CANT_READ)?;
+        let too_long =
+            || Code::Limit.because(format_args!("git's answer is past {} MiB", limits.output >> 20));
+        Ok(Output { status, stdout: stdout.ok_or_else(too_long)?, stderr: stderr.unwrap_or_default() })
     }
 
     pub fn bytes(self) -> Result<Vec<u8>> {
@@ -126,4 +182,11 @@ impl Asked {
     pub fn text(self) -> Result<String> {
         Ok(String::from_utf8_lossy(&self.bytes()?).trim_end_matches('\n').to_owned())
     }
+}
+
+/// `None` if there is more. The pipe is closed either way, which ends a git that is still writing.
+fn read_at_most(pipe: Option<impl Read>, most: u64) -> Option<Vec<u8>> {
+    let mut bytes = Vec::new();
+    pipe?.take(most + 1).read_to_end(&mut bytes).ok()?;
+    (bytes.len() as u64 <= most).then_some(bytes)
 }

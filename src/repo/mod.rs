@@ -14,7 +14,7 @@ mod snapshot;
 pub use config::GitConfig;
 pub use destination::{Destination, local_path};
 pub use evidence::{Range, evidence};
-pub use git::Git;
+pub use git::{Git, Limits};
 pub use history::Ancestry;
 pub use location::{Location, repository_at, resolve_links};
 pub use plan::{Outlook, plan};

@@ -62,3 +62,8 @@ pub fn quoted(words: &[impl AsRef<str>]) -> String {
     let quote = |word| if plain(word) { Cow::Borrowed(word) } else { shell_words::quote(word) };
     words.iter().map(|word| quote(word.as_ref())).collect::<Vec<_>>().join(" ")
 }
+
+/// Whether `text` is a git object's id, or the start of one, and so can't pass for an option or another revision.
+pub fn is_an_object_id(text: &str) -> bool {
+    (4..=64).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_hexdigit())
+}

@@ -85,20 +85,33 @@ fn may_hold_a_secret(text: &str) -> bool {
 
 /// For a command, or anything made from one.
 pub fn redact(text: &str) -> Cow<'_, str> {
-    if may_hold_a_secret(text) { hide(&ARGUMENTS, &hide(&TOKENS, text)).into() } else { text.into() }
+    if may_hold_a_secret(text) {
+        hide(&ARGUMENTS, &hide(&TOKENS, text, substitutes), substitutes).into()
+    } else {
+        text.into()
+    }
 }
 
 /// For a diff or a commit message, where `password = x` is what a person has to read.
 pub fn redact_tokens(text: &str) -> Cow<'_, str> {
-    if may_hold_a_secret(text) { hide(&TOKENS, text).into() } else { text.into() }
+    if may_hold_a_secret(text) { hide(&TOKENS, text, could_be_code).into() } else { text.into() }
 }
 
-fn hide(patterns: &[Regex], text: &str) -> String {
+fn substitutes(text: &str) -> bool {
+    text.contains("$(") || text.contains('`')
+}
+
+/// In a file, whatever ends a word of a shell's or an operand of a program's may start something else.
+fn could_be_code(text: &str) -> bool {
+    text.contains(['$', '`', ';', '|', '&', '<', '>', '(', ')', '{', '}', '\\', '\r'])
+}
+
+/// Hiding code would hide from a person what they approve.
+fn hide(patterns: &[Regex], text: &str, is_code: fn(&str) -> bool) -> String {
     let hidden = |found: &regex::Captures| {
         let group = |name| found.name(name).map_or("", |group| group.as_str());
         match found.get_match().as_str() {
-            // A substitution is code. Hiding it would hide from a person what they approve.
-            code if code.contains("$(") || code.contains('`') => code.to_owned(),
+            code if is_code(code) => code.to_owned(),
             _ => format!("{}{HIDDEN}{}", group("keep"), group("then")),
         }
     };

@@ -4,6 +4,7 @@
 
 mod api;
 mod approvals;
+mod auto_merge;
 mod carrying_out;
 mod catalogue;
 mod clock;
@@ -41,6 +42,7 @@ mod remote;
 mod routes;
 mod routing;
 mod runners;
+mod shown;
 mod support;
 mod terminal;
 mod transparency;

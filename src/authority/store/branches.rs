@@ -1,4 +1,4 @@
-//! What the authority remembers of branches: who created each, and where auto-merge is armed.
+//! What the authority remembers of branches: who created each, and whether auto-merge is armed on it.
 //!
 //! Ownership is by exact URL, since two spellings wrongly taken for one place would release a rewrite.
 //! Auto-merge is by [`RepoId`], since two spellings wrongly taken for two places would release a commit.
@@ -8,15 +8,8 @@ use sqlx::Row;
 use super::Tx;
 use crate::approval::Basis;
 use crate::error::Result;
-use crate::policy::{ActionType, Change, Effect, Push, RefUpdate, RepoId};
+use crate::policy::{Change, Push, RefUpdate, RepoId};
 use crate::wire::AgentId;
-
-/// A branch on which a person approved auto-merge.
-pub struct Armed {
-    /// As [`RepoId`] prints it.
-    pub repository: String,
-    pub head: String,
-}
 
 impl Tx {
     /// Fills in what only the authority knows of each ref. Facts go by facts alone.
@@ -51,7 +44,7 @@ impl Tx {
         for update in &push.updates {
             match (update.change, &update.new) {
                 (Change::Create, Some(tip)) => {
-                    self.disarm(basis, &push.url, &update.name).await?;
+                    self.disarm_unnumbered(basis, &push.url, &update.name).await?;
                     self.set_tip(basis, agent, &push.url, update, tip).await?;
                 }
                 (Change::Advance | Change::Rewrite, Some(tip)) if update.own => {
@@ -94,59 +87,5 @@ impl Tx {
         );
         forget.bind(<&str>::from(basis)).bind(url).bind(name).bind(&agent.0).execute(self.db()).await?;
         Ok(())
-    }
-
-    /// Records each merge among these effects, which a person approved, that the forge may make later.
-    pub async fn arm_auto_merges(&mut self, basis: Basis, effects: &[Effect]) -> Result<()> {
-        for merge in effects.iter().filter(|effect| effect.action_type == ActionType::GitMerge) {
-            if let Some(armed) = merge.pull_request.as_ref().filter(|pull_request| pull_request.auto_merge) {
-                for url in &armed.urls {
-                    self.arm(basis, url, &format!("refs/heads/{}", armed.branch), &armed.head).await?;
-                }
-            }
-            if let Some(push) = &merge.push {
-                for update in &push.updates {
-                    self.arm(basis, &push.url, &update.name, update.new.as_deref().unwrap_or_default())
-                        .await?;
-                }
-            }
-        }
-        Ok(())
-    }
-
-    async fn arm(&mut self, basis: Basis, url: &str, name: &str, head: &str) -> Result<()> {
-        let arm = sqlx::query(
-            "INSERT INTO armed_branches (basis, repository, name, head) VALUES ($1, $2, $3, $4)
-             ON CONFLICT (name, repository, basis) DO UPDATE SET head = $4",
-        );
-        arm.bind(<&str>::from(basis))
-            .bind(RepoId::of_url(url).to_string())
-            .bind(name)
-            .bind(head)
-            .execute(self.db())
-            .await?;
-        Ok(())
-    }
-
-    async fn disarm(&mut self, basis: Basis, url: &str, name: &str) -> Result<()> {
-        let disarm =
-            sqlx::query("DELETE FROM armed_branches WHERE basis = $1 AND repository = $2 AND name = $3");
-        disarm
-            .bind(<&str>::from(basis))
-            .bind(RepoId::of_url(url).to_string())
-            .bind(name)
-            .execute(self.db())
-            .await?;
-        Ok(())
-    }
-
-    /// Where the gateway has armed auto-merge on a branch of this name, in any repository.
-    pub async fn armed_named(&mut self, name: &str) -> Result<Vec<Armed>> {
-        let select =
-            sqlx::query("SELECT repository, head FROM armed_branches WHERE name = $1 AND basis = 'facts'");
-        let rows = select.bind(name).fetch_all(self.db()).await?;
-        rows.iter()
-            .map(|row| Ok(Armed { repository: row.try_get("repository")?, head: row.try_get("head")? }))
-            .collect()
     }
 }

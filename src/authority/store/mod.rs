@@ -2,6 +2,7 @@
 
 mod actions;
 mod agents;
+mod armed;
 mod audit;
 mod branches;
 mod bulk;
@@ -20,6 +21,7 @@ mod targets;
 mod tx;
 
 pub use agents::AgentRow;
+pub use armed::Armed;
 pub use forges::TokenRow;
 pub use open::Store;
 pub use outbox::Attempt;

@@ -5,7 +5,7 @@
 use super::pull_request::{PullRequestFacts, RepositoryFacts};
 use super::{Call, Subject};
 use crate::policy::{ActionType, Change, Effect, PullRequest, Push, RefUpdate, RepoId};
-use crate::text::without_credentials;
+use crate::text::{is_an_object_id, without_credentials};
 
 pub const UNPINNED: &str = "none: the forge may merge a later head";
 
@@ -97,6 +97,7 @@ impl Gathering<'_> {
             branch,
             head,
             base: None,
+            id: None,
             auto_merge: effect.action_type == ActionType::GitMerge,
         });
     }
@@ -110,7 +111,9 @@ impl Gathering<'_> {
         };
         // The agent's own pin stands, so it names the only commit that can be merged.
         let given = self.call.pin.as_ref().and_then(|pin| pin.given.as_ref());
+        let names_a_commit = given.is_some_and(|given| is_an_object_id(given));
         if let Some(given) = given
+            && names_a_commit
             && !existing.head.starts_with(given)
         {
             existing.head.clone_from(given);
@@ -131,8 +134,8 @@ impl Gathering<'_> {
             Some(pin) if pin.given.is_none() => {
                 return Some((pin.at, format!("{}{}", pin.prefix, existing.head)));
             }
-            Some(_) => {}
-            None => effect.bind("pin", UNPINNED),
+            Some(_) if names_a_commit => {}
+            _ => effect.bind("pin", UNPINNED),
         }
         None
     }

@@ -3,8 +3,8 @@
 
 use serde_json::Value;
 
-use crate::policy::{Effect, PullRequest};
-use crate::text::without_credentials;
+use crate::policy::{Effect, PullRequest, PullRequestId, RepoId};
+use crate::text::{is_an_object_id, without_credentials};
 
 /// The first of these members that is there, and not empty.
 pub fn member(json: &Value, pointers: &[&str]) -> Option<String> {
@@ -40,6 +40,7 @@ pub fn full_name(repository: &Value) -> Option<String> {
 #[derive(Clone, Debug)]
 pub struct PullRequestFacts {
     pub url: String,
+    pub id: Option<PullRequestId>,
     pub title: String,
     pub branch: String,
     pub head: String,
@@ -50,6 +51,7 @@ pub struct PullRequestFacts {
     pub source: Option<String>,
     /// It can't be merged yet. Where there is a merge queue, gh then arms auto-merge unasked.
     pub blocked: bool,
+    pub is_merged: bool,
 }
 
 impl PullRequestFacts {
@@ -63,12 +65,15 @@ impl PullRequestFacts {
     /// `repository` is a URL.
     pub fn read_in(json: &Value, repository: &str, url: &str) -> Option<Self> {
         let head = member(json, &["/headRefOid", "/head/sha", "/sha"])?;
-        if !head.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+        if !is_an_object_id(&head) {
             return None;
         }
         let state = member(json, &["/mergeStateStatus", "/mergeable_state"]).unwrap_or_default();
+        let number = json.get("iid").or(json.get("number")).and_then(Value::as_u64);
         Some(Self {
             url: url.into(),
+            id: number
+                .map(|number| PullRequestId { repository: RepoId::of_url(repository).path().into(), number }),
             title: member(json, &["/title"]).unwrap_or_default(),
             branch: member(json, &["/headRefName", "/head/ref", "/source_branch"])?,
             head,
@@ -76,6 +81,8 @@ impl PullRequestFacts {
             repository: repository.into(),
             source: source(json, repository),
             blocked: state.eq_ignore_ascii_case("blocked"),
+            is_merged: json.get("merged") == Some(&true.into())
+                || member(json, &["/state"]).as_deref() == Some("merged"),
         })
     }
 
@@ -91,6 +98,7 @@ impl PullRequestFacts {
             branch: self.branch.clone(),
             head: self.head.clone(),
             base: Some(self.base.clone()),
+            id: self.id.clone(),
             auto_merge,
         });
     }

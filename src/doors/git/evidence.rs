@@ -23,11 +23,7 @@ pub(crate) fn evidence_of(git: &Git, effects: &[Effect]) -> Evidence {
     let mut known = "refs/remotes".to_owned();
     if let Some(effect) = effects.iter().find(|effect| effect.pull_request.is_some()) {
         // A pull request is read against its base, however much of it is pushed already.
-        let head = effect
-            .pull_request
-            .as_ref()
-            .map(|pr| pr.head.clone())
-            .filter(|head| head.bytes().all(|byte| byte.is_ascii_hexdigit()));
+        let head = effect.pull_request.as_ref().map(|pr| pr.head.clone());
         ranges = vec![Range { old: None, new: head, drops: false }];
         known = effect
             .pull_request

@@ -49,8 +49,18 @@ pub async fn plan(access: &Access, mut reading: Reading, mut outgoing: Outgoing)
             _ => {}
         }
     }
+    let changes_one = effects.iter().any(|effect| effect.action_type == ActionType::PrOpen);
+    let changed = if changes_one { examination.pull_request().await? } else { None };
     let (repositories, kind) = (place.repositories(), Some(reading.kind));
-    Ok(RequestPlan { effects, triggered, repositories, organisation: place.organisation, outgoing, kind })
+    Ok(RequestPlan {
+        effects,
+        changed,
+        triggered,
+        repositories,
+        organisation: place.organisation,
+        outgoing,
+        kind,
+    })
 }
 
 /// The value of one of these fields, if there is just one.
@@ -126,6 +136,7 @@ impl Examination<'_> {
             branch: branch.into(),
             head,
             base: base.map(String::from),
+            id: None,
             auto_merge: effect.action_type == ActionType::GitMerge,
         });
         Ok(())

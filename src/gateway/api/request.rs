@@ -197,6 +197,7 @@ impl ReceivedRequest {
         };
         RequestPlan {
             effects: vec![effect],
+            changed: None,
             triggered: Vec::new(),
             repositories: vec![repository.into()],
             organisation: None,

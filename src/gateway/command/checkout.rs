@@ -7,11 +7,14 @@ use std::path::PathBuf;
 use crate::error::{Context, Result};
 use crate::gateway::access::Access;
 use crate::gateway::mirrors::isolated_git;
-use crate::repo::Git;
+use crate::repo::{Git, Limits};
 use crate::seal::Walls;
 
 use super::sealed::OWN_DIR;
 
+/// Past either, the command gets the history and no files. A push of a few bytes can describe millions.
+const MOST_FILES: usize = 100_000;
+const MOST_BYTES: u64 = 1 << 30;
 const CANT_MAKE: &str = "can't make a checkout for the command";
 
 #[derive(Clone, Debug)]
@@ -106,7 +109,19 @@ impl Checkout {
         fs::write(&alternates, outside).context(CANT_MAKE)?;
         let updates: String = refs.iter().map(|(name, id)| format!("update {name} {id}\n")).collect();
         git.text_from(&["update-ref", "--stdin"], &updates)?;
-        git.bytes(&["reset", "--quiet", "--hard", &head])?;
+        git.bytes(&["update-ref", "HEAD", &head])?;
+        if is_small_enough(git, &head) {
+            git.bytes(&["reset", "--quiet", "--hard"])?;
+        }
         fs::write(&alternates, inside).context(CANT_MAKE)
     }
+}
+
+fn is_small_enough(git: &Git, commit: &str) -> bool {
+    let git = git.within(Limits::FOR_A_LOOK);
+    let Ok(sizes) = git.text(&["ls-tree", "-r", "-t", "--format=%(objectsize)", commit]) else {
+        return false;
+    };
+    let bytes = sizes.lines().filter_map(|size| size.parse::<u64>().ok()).fold(0, u64::saturating_add);
+    sizes.lines().count() <= MOST_FILES && bytes <= MOST_BYTES
 }

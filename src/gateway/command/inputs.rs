@@ -1,5 +1,6 @@
 //! The files that a command reads: copies of what the door sent, put where the arguments say that they are.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Component, Path, PathBuf};
 
@@ -36,7 +37,7 @@ pub fn directory_for(agents: &str) -> PathBuf {
 
 /// Each directory on the way to an input, and then the input itself. `None` if one of them is where a
 /// program, a library or any settings are looked for.
-pub fn way_to(cwd: &Path, name: &str) -> Option<Vec<PathBuf>> {
+fn way_to(cwd: &Path, name: &str) -> Option<Vec<PathBuf>> {
     let name = if name == STANDARD_INPUT { "/dev/stdin" } else { name };
     let (mut way, mut here) = (Vec::new(), cwd.to_path_buf());
     for part in Path::new(name).components() {
@@ -50,6 +51,13 @@ pub fn way_to(cwd: &Path, name: &str) -> Option<Vec<PathBuf>> {
     let is_reserved =
         |path: &PathBuf| SYSTEM.iter().chain(&["/etc", "/proc", OWN_DIR]).any(|dir| path.starts_with(dir));
     (!way.is_empty() && !way.iter().any(is_reserved)).then_some(way)
+}
+
+/// With two names for one file, the command would read another text than the one that was judged.
+pub fn each_has_its_own_place(inputs: &[StoredInput], cwd: &Path) -> bool {
+    let places: BTreeSet<PathBuf> =
+        inputs.iter().filter_map(|input| way_to(cwd, &input.name)?.pop()).collect();
+    places.len() == inputs.len()
 }
 
 /// The checkout has no links, so no copy lands anywhere but at its own path.

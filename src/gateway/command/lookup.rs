@@ -72,7 +72,9 @@ impl Lookup for AtTheForge<'_> {
     fn head_of(&self, owner: Option<&str>, branch: &str) -> Option<String> {
         let (own, name) = self.source?.rsplit_once('/')?;
         if owner.is_some_and(|owner| !owner.eq_ignore_ascii_case(own)) {
-            return self.ask(self.api.tip_of(&format!("{}/{name}", owner?), branch));
+            let fork =
+                Some(format!("{}/{name}", owner?)).filter(|fork| self.api.upstream.forge.serves(fork))?;
+            return self.ask(self.api.tip_of(&fork, branch));
         }
         let mut pushed = self.push.iter().flat_map(|push| &push.updates);
         match pushed.find(|update| update.branch() == Some(branch)) {

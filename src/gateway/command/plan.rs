@@ -16,6 +16,7 @@ use crate::gateway::done::{Done, Kept};
 use crate::gateway::git::PushPlan;
 use crate::gateway::holding::Holding;
 use crate::gateway::leave::Leave;
+use crate::gateway::mirrors::Mirror;
 use crate::policy::Effect;
 use crate::repo::{self, Range};
 use crate::text::{quoted, redact_tokens};
@@ -59,19 +60,33 @@ impl CommandPlan {
         Ok(evidence)
     }
 
-    /// Whatever the mirror can't tell is left out. The head is bound all the same.
+    /// The base's tip comes from the repository that would take it. The head's id says what it holds, so its
+    /// objects may come from any.
     async fn commits_of_its_pull_request(&self, access: &Access) -> Result<Evidence> {
         let pull_request = self.effects.iter().find_map(|effect| effect.pull_request.clone());
-        let (Some(pull_request), Some(source)) = (pull_request, &self.checkout.source) else {
+        let (Some(pull_request), Some(repository)) = (pull_request, &self.checkout.repository) else {
             return Ok(Evidence::default());
         };
-        let mirror = access.mirror(source);
+        let forge = &access.upstream.forge;
+        let forks = pull_request.urls.iter().filter_map(|url| forge.repository_at(url));
+        let forks = forks.filter(|fork| fork.path() != repository && forge.serves(fork.path()));
+        let forks: Vec<Mirror> = forks.map(|fork| access.mirror(fork.path())).collect();
+        let mirror = access.mirror(repository);
         blocking(move || {
-            let Ok(forge) = mirror.sync(true) else { return Ok(Evidence::default()) };
-            let base = pull_request.base.or(forge.default_branch()).unwrap_or_default();
-            let known = Vec::from_iter(forge.tips.get(&format!("refs/heads/{base}")).cloned());
+            let unseen = || Evidence::of_text("The gateway could not fetch the commits, so none is shown.\n");
+            let Ok(refs) = mirror.sync(true) else { return Ok(unseen()) };
+            let others = forks.iter().filter(|fork| fork.sync(true).is_ok()).map(Mirror::objects);
+            let git = mirror.git.with_var(
+                "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+                std::env::join_paths(others).unwrap_or_default(),
+            );
+            if git.object_id(&format!("{}^{{commit}}", pull_request.head)).is_none() {
+                return Ok(unseen());
+            }
+            let base = pull_request.base.or(refs.default_branch()).unwrap_or_default();
+            let known = Vec::from_iter(refs.tips.get(&format!("refs/heads/{base}")).cloned());
             Ok(repo::evidence(
-                &mirror.git,
+                &git,
                 vec![Range { old: None, new: Some(pull_request.head), drops: false }],
                 &known,
             ))

@@ -121,7 +121,10 @@ impl ReceivedCommand {
             Some(name) => path_on(forge, name),
             None => in_the_checkout.clone(),
         };
+        // It is only the door's word, so it counts only where the command needs a branch from there.
+        let needs_a_branch = needs.uses_the_current_branch || needs.reads_history || command.push.is_some();
         let fork = command.fork.as_deref().and_then(|name| path_on(forge, name));
+        let fork = fork.filter(|fork| needs_a_branch && forge.serves(fork));
         let is_a_branch = |name: &String| Command::new(&format!("refs/heads/{name}"), None, None).is_ok();
         Some(Self {
             argv: command.argv.clone(),
@@ -154,7 +157,7 @@ impl ReceivedCommand {
         let is_given =
             |name: &String| name == STANDARD_INPUT || self.inputs.iter().any(|input| input.name == *name);
         let has_its_files = call.reading.inputs.iter().all(is_given)
-            && self.inputs.iter().all(|input| inputs::way_to(&self.cwd, &input.name).is_some());
+            && inputs::each_has_its_own_place(&self.inputs, &self.cwd);
         let has_a_place = match needs.scope {
             Scope::Repository => self.repository.is_some(),
             Scope::Organisation(_) | Scope::Account => !forge.is_limited(),
@@ -219,6 +222,9 @@ impl ReceivedCommand {
         let (mut call, needs) = self.read(access, holding)?;
         let forge = &access.upstream.forge;
         let second = needs.second_repository.as_deref().and_then(|name| path_on(forge, name));
+        if let Some(second) = second.as_ref().filter(|second| !forge.serves(second)) {
+            return Err(Code::Forbidden.because(format_args!("the gateway doesn't serve {second}")));
+        }
         let remotes: BTreeSet<&String> = self.source.iter().chain(&self.repository).collect();
         let mut repositories: BTreeSet<String> = remotes.iter().copied().cloned().chain(second).collect();
 

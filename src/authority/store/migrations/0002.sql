@@ -38,15 +38,17 @@ INSERT INTO own_branches SELECT 'facts', repository, name, agent, tip, NULL FROM
     (SELECT 1 FROM forges WHERE repository LIKE 'https://' || host || '/%' OR repository LIKE 'http://' || host || '/%');
 DROP TABLE branches;
 
+-- `pull_request` is `OWNER/NAME#NUMBER`, or empty where that isn't known.
 CREATE TABLE armed_branches (
     basis      TEXT NOT NULL,
     repository TEXT NOT NULL,
     name       TEXT NOT NULL,
     head       TEXT NOT NULL,
-    PRIMARY KEY (name, repository, basis)
+    pull_request TEXT NOT NULL,
+    PRIMARY KEY (name, repository, basis, pull_request)
 );
-INSERT INTO armed_branches SELECT 'claims', repository, name, head FROM auto_merges;
-INSERT INTO armed_branches SELECT 'facts', repository, name, head FROM auto_merges;
+INSERT INTO armed_branches SELECT 'claims', repository, name, head, '' FROM auto_merges;
+INSERT INTO armed_branches SELECT 'facts', repository, name, head, '' FROM auto_merges;
 DROP TABLE auto_merges;
 
 -- A token is a person's. Those of format 1 served everyone, and go on doing so. A `body` holds the token.

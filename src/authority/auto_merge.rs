@@ -1,0 +1,118 @@
+//! Auto-merge at the gateway. A person approves it for one commit and one base, but the forge merges whatever the
+//! pull request holds when its checks pass.
+//!
+//! A branch is **armed** from just before such an approval is sent until the forge says that the pull request has
+//! merged. Meanwhile a person is asked about anything that could change what is merged, or into what: a push to the
+//! branch, making it anew, and reopening or retargeting the pull request.
+
+use super::Authority;
+use super::store::{Armed, Tx};
+use crate::approval::Basis;
+use crate::error::{Code, Result};
+use crate::gateway::{Facts, Job};
+use crate::policy::{ActionType, Change, Effect, RefUpdate, RepoId};
+use crate::wire::ActionId;
+
+/// Arms what the action `id` is about to send. A push that is on its way was judged while the branch wasn't armed.
+pub async fn arm(tx: &mut Tx, id: &ActionId, effects: &[Effect]) -> Result<()> {
+    let all = Armed::by(effects);
+    if all.is_empty() {
+        return Ok(());
+    }
+    let running = tx.running_actions().await?;
+    let others = running.iter().filter(|other| other.public.basis == Basis::Facts && other.public.id != *id);
+    for update in others.flat_map(|other| other.public.action.pushes()).flat_map(|push| &push.updates) {
+        if all.iter().any(|armed| feeds(update, armed)) {
+            return Err(
+                Code::Conflict.because(format_args!("a push to {} is on its way", update.short_name()))
+            );
+        }
+    }
+    tx.arm(Basis::Facts, &all).await
+}
+
+/// A forge's API may take `heads/x` for the branch `x`, or for one of that very name.
+fn plain(name: &str) -> &str {
+    match name.strip_prefix("refs/heads/").or(name.strip_prefix("heads/")) {
+        Some(rest) => plain(rest),
+        None => name,
+    }
+}
+
+/// Whether `update` could give the armed pull request another commit, if it is in the same repository.
+fn feeds(update: &RefUpdate, armed: &Armed) -> bool {
+    // A pull request that a push to `refs/for/` opened has no branch, and takes its commits the same way.
+    let may_be_its_review = update.name.starts_with("refs/for/") && plain(&armed.name).starts_with("refs/");
+    let is_its_branch = plain(&update.name) == plain(&armed.name);
+    match update.change {
+        Change::Delete => false,
+        Change::Create => is_its_branch || may_be_its_review,
+        Change::Advance | Change::Rewrite => {
+            (is_its_branch || may_be_its_review) && update.new.as_ref() != Some(&armed.head)
+        }
+    }
+}
+
+impl Authority {
+    /// The gateway's facts about a job, with what it would do to an auto-merge.
+    pub(super) async fn examine(&self, job: &Job, afresh: bool) -> Result<Facts> {
+        let mut facts = job.examine(afresh).await?;
+        let changed = facts.changed_pull_request().cloned();
+        if changed.is_none() && facts.effects_mut().all(|effect| effect.push.is_none()) {
+            return Ok(facts);
+        }
+        let all = self.begin().await?.armed_at(job.access.upstream.forge.host_name()).await?;
+
+        for push in facts.effects_mut().filter_map(|effect| effect.push.as_mut()) {
+            let repository = RepoId::of_url(&push.url);
+            for update in &mut push.updates {
+                for armed in &all {
+                    if feeds(update, armed)
+                        && self.is_armed_in(job, armed, armed.repository.path(), repository.path()).await?
+                    {
+                        update.armed = true;
+                    }
+                }
+            }
+        }
+
+        let Some(changed) = changed else { return Ok(facts) };
+        for armed in &all {
+            let (one, other) = match (&armed.pull_request, &changed.id, &changed.source) {
+                (Some(armed), Some(changed), _) if armed.number == changed.number => {
+                    (armed.repository.clone(), changed.repository.clone())
+                }
+                (None, _, source)
+                    if plain(&armed.name) == plain(&changed.branch)
+                        || plain(&armed.name).starts_with("refs/") =>
+                {
+                    let source = RepoId::of_url(source.as_ref().unwrap_or(&changed.repository));
+                    (armed.repository.path().into(), source.path().into())
+                }
+                _ => continue,
+            };
+            if self.is_armed_in(job, armed, &one, &other).await? {
+                let summary = format!("change {}, on which auto-merge is armed", changed.url);
+                facts.add_to_a_request(Effect::new(ActionType::GitMerge, summary));
+                break;
+            }
+        }
+        Ok(facts)
+    }
+
+    /// Whether two paths are one repository, perhaps renamed, and `armed` still stands. A forge that doesn't
+    /// answer leaves it armed.
+    async fn is_armed_in(&self, job: &Job, armed: &Armed, one: &str, other: &str) -> Result<bool> {
+        let upstream = &job.access.upstream;
+        if !upstream.is_same_repository(one, other).await.unwrap_or(true) {
+            return Ok(false);
+        }
+        let Some(pull_request) = &armed.pull_request else { return Ok(true) };
+        if !upstream.has_merged(pull_request).await.unwrap_or(false) {
+            return Ok(true);
+        }
+        let mut tx = self.begin().await?;
+        tx.disarm(Basis::Facts, armed).await?;
+        tx.commit().await.map(|()| false)
+    }
+}
