@@ -11,7 +11,8 @@ const BASES = {
 };
 
 /** @param {Action} action */
-const outcomeOf = ({ outcome }) => outcome && (outcome.detail ?? `exit status ${outcome.exitStatus ?? "unknown"}`);
+const outcomeOf = ({ outcome }) =>
+  outcome && (outcome.detail ?? `exit status ${outcome.exitStatus ?? "unknown"}`);
 
 /** @param {Action & Evidence} action @param {Instance} instance */
 export function renderAction(action, instance) {
@@ -31,7 +32,10 @@ export function renderAction(action, instance) {
       "dl",
       "",
       ...fact("basis", action.input ? "" : BASES[action.basis], action.basis === "claims" ? "warn" : ""),
-      ...fact("credential", action.credential && `${action.credential.account}'s, ${action.credential.source}`),
+      ...fact(
+        "credential",
+        action.credential && `${action.credential.account}'s, ${action.credential.source}`,
+      ),
       ...action.effects.flatMap((effect) => effectFacts(action, effect)),
       ...fact("its reason", action.input?.reason),
       ...fact("command", action.command),

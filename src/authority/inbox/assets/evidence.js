@@ -32,7 +32,12 @@ export function renderEvidence({ commits, commitCount, dropped, files, fileCount
     listing(`${count(dropped.length, "commit")} would be lost`, dropped.map(commit), 0, "removed"),
     listing(count(commitCount, "commit"), commits.map(commit), commitCount - commits.length),
     listing(fileCount ? count(fileCount, "file") : "Changes", [...rows, ...others], fileCount - files.length),
-    diffCut && el("p", "why", "The diff is cut: it is past 1 MiB, or too costly to make. An approval covers all of it."),
+    diffCut &&
+      el(
+        "p",
+        "why",
+        "The diff is cut: it is past 1 MiB, or too costly to make. An approval covers all of it.",
+      ),
   );
 }
 
