@@ -8,8 +8,9 @@
 use super::Authority;
 use super::store::{Armed, Tx};
 use crate::approval::Basis;
+use crate::classify::forge::pull_request::PullRequestFacts;
 use crate::error::{Code, Result};
-use crate::gateway::{Facts, Job};
+use crate::gateway::{Changed, Facts, Job};
 use crate::policy::{ActionType, Change, Effect, RefUpdate, RepoId};
 use crate::wire::ActionId;
 
@@ -57,8 +58,7 @@ impl Authority {
     /// The gateway's facts about a job, with what it would do to an auto-merge.
     pub(super) async fn examine(&self, job: &Job, afresh: bool) -> Result<Facts> {
         let mut facts = job.examine(afresh).await?;
-        let changed = facts.changed_pull_request().cloned();
-        if changed.is_none() && facts.effects_mut().all(|effect| effect.push.is_none()) {
+        if facts.changes_mut().is_empty() && facts.effects_mut().all(|effect| effect.push.is_none()) {
             return Ok(facts);
         }
         let all = self.begin().await?.armed_at(job.access.upstream.forge.host_name()).await?;
@@ -76,43 +76,66 @@ impl Authority {
             }
         }
 
-        let Some(changed) = changed else { return Ok(facts) };
-        for armed in &all {
-            let (one, other) = match (&armed.pull_request, &changed.id, &changed.source) {
-                (Some(armed), Some(changed), _) if armed.number == changed.number => {
-                    (armed.repository.clone(), changed.repository.clone())
-                }
-                (None, _, source)
-                    if plain(&armed.name) == plain(&changed.branch)
-                        || plain(&armed.name).starts_with("refs/") =>
-                {
-                    let source = RepoId::of_url(source.as_ref().unwrap_or(&changed.repository));
-                    (armed.repository.path().into(), source.path().into())
-                }
-                _ => continue,
-            };
-            if self.is_armed_in(job, armed, &one, &other).await? {
-                let summary = format!("change {}, on which auto-merge is armed", changed.url);
-                facts.add_to_a_request(Effect::new(ActionType::GitMerge, summary));
-                break;
+        for (changed, effects) in facts.changes_mut() {
+            if self.may_be_armed(job, changed, &all).await? {
+                let summary = match changed {
+                    Changed::This(known) => format!("change {}, on which auto-merge is armed", known.url),
+                    Changed::Unknown => "change a pull request on which auto-merge may be armed".into(),
+                };
+                effects.push(Effect::new(ActionType::GitMerge, summary));
             }
         }
         Ok(facts)
     }
 
+    /// Whether `changed` could be one of the pull requests that are armed.
+    pub(super) async fn may_be_armed(&self, job: &Job, changed: &Changed, all: &[Armed]) -> Result<bool> {
+        for armed in all {
+            let is_armed = match changed {
+                Changed::Unknown => self.still_stands(job, armed).await?,
+                Changed::This(known) => match repositories_to_compare(armed, known) {
+                    Some((one, other)) => self.is_armed_in(job, armed, &one, &other).await?,
+                    None => false,
+                },
+            };
+            if is_armed {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
     /// Whether two paths are one repository, perhaps renamed, and `armed` still stands. A forge that doesn't
     /// answer leaves it armed.
     async fn is_armed_in(&self, job: &Job, armed: &Armed, one: &str, other: &str) -> Result<bool> {
-        let upstream = &job.access.upstream;
-        if !upstream.is_same_repository(one, other).await.unwrap_or(true) {
-            return Ok(false);
-        }
-        let Some(pull_request) = &armed.pull_request else { return Ok(true) };
-        if !upstream.has_merged(pull_request).await.unwrap_or(false) {
-            return Ok(true);
-        }
-        let mut tx = self.begin().await?;
-        tx.disarm(Basis::Facts, armed).await?;
-        tx.commit().await.map(|()| false)
+        let is_the_same = job.access.upstream.is_same_repository(one, other).await.unwrap_or(true);
+        Ok(is_the_same && self.still_stands(job, armed).await?)
     }
+
+    /// Disarms a pull request that the forge says has merged.
+    async fn still_stands(&self, job: &Job, armed: &Armed) -> Result<bool> {
+        let Some(id) = &armed.pull_request else { return Ok(true) };
+        match job.access.upstream.pull_request(id).await {
+            Ok(Some(pull_request)) if pull_request.is_merged => {
+                let mut tx = self.begin().await?;
+                tx.disarm(Basis::Facts, armed).await?;
+                tx.commit().await.map(|()| false)
+            }
+            _ => Ok(true),
+        }
+    }
+}
+
+/// `changed` is the armed pull request if these are one repository. `None` if it is another anyway.
+fn repositories_to_compare(armed: &Armed, changed: &PullRequestFacts) -> Option<(String, String)> {
+    if let (Some(armed), Some(changed)) = (&armed.pull_request, &changed.id) {
+        return (armed.number == changed.number)
+            .then(|| (armed.repository.clone(), changed.repository.clone()));
+    }
+    let has_no_branch = plain(&armed.name).starts_with("refs/");
+    if !has_no_branch && plain(&armed.name) != plain(&changed.branch) {
+        return None;
+    }
+    let source = RepoId::of_url(changed.source.as_ref().unwrap_or(&changed.repository));
+    Some((armed.repository.path().into(), source.path().into()))
 }

@@ -189,7 +189,10 @@ impl Authority {
         let _lease = self.lease(Leased::Action(id.clone()));
         let (sends_a_push, stands_for) =
             (facts.push().is_some(), facts.job().access.config.settings.expire_after);
-        let Done { outcome, kept } = facts.carry_out(&id, permit).await;
+        let Done { outcome, kept } = match self.require_no_crossing(&id, &facts, &action).await {
+            Ok(()) => facts.carry_out(&id, permit).await,
+            Err(why) => Done::not_sent(why),
+        };
 
         let recording = async {
             let mut tx = self.begin().await?;

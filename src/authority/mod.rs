@@ -13,6 +13,7 @@ mod carry_out;
 mod case;
 mod claims;
 mod connections;
+mod crossing;
 mod elevation;
 mod facts;
 mod forges;

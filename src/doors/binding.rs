@@ -171,7 +171,8 @@ pub(crate) fn checkout(git: &Git) -> Result<Vec<(String, String)>> {
 
 /// The last commit and the uncommitted changes.
 pub(crate) fn checkout_evidence(git: &Git) -> Evidence {
-    let mut evidence = Evidence { commits: git.commits("HEAD^!\n"), ..Evidence::default() };
+    let mut evidence =
+        Evidence { commits: git.commits("HEAD^!\n").unwrap_or_default(), ..Evidence::default() };
     evidence.commit_count = evidence.commits.len();
     git.add_diff(&mut evidence, &["HEAD"]);
     evidence

@@ -46,7 +46,7 @@ impl Done {
     }
 
     /// It failed before the forge could act on it.
-    pub(super) fn not_sent(why: impl std::fmt::Display) -> Self {
+    pub fn not_sent(why: impl std::fmt::Display) -> Self {
         let mut done = Self::new(false, format!("nothing was sent: {why}"), Kept::Nothing);
         done.outcome.changed_nothing = true;
         done

@@ -1,13 +1,13 @@
 //! What the gateway worked out that a job does. Only the gateway makes these, and they can't be read from JSON.
 
 use super::api::RequestPlan;
+use super::changed::Changed;
 use super::command::CommandPlan;
 use super::done::Done;
 use super::git::PushPlan;
 use super::job::{Job, Work};
 use super::leave::Leave;
 use crate::approval::Permit;
-use crate::classify::forge::pull_request::PullRequestFacts;
 use crate::error::{Code, Error, Result};
 use crate::policy::{Action, Effect, Push};
 use crate::text::redact_action;
@@ -75,17 +75,23 @@ impl Facts {
         lists.into_iter().flatten()
     }
 
-    /// The pull request that a request reopens, readies or points at another base.
-    pub fn changed_pull_request(&self) -> Option<&PullRequestFacts> {
-        match &self.plan {
-            Plan::Request(request) => request.changed.as_ref(),
-            _ => None,
-        }
+    /// Each pull request that it changes, with the effects of the request or the command that does so.
+    pub fn changes_mut(&mut self) -> Vec<(&Changed, &mut Vec<Effect>)> {
+        let all = match &mut self.plan {
+            Plan::Push(_) => Vec::new(),
+            Plan::Request(request) => vec![(&request.changed, &mut request.effects)],
+            Plan::Command(command) => vec![(&command.changed, &mut command.effects)],
+            Plan::Steps(steps) => steps.iter_mut().map(|step| (&step.changed, &mut step.effects)).collect(),
+        };
+        all.into_iter().filter_map(|(changed, effects)| Some((changed.as_ref()?, effects))).collect()
     }
 
-    pub fn add_to_a_request(&mut self, effect: Effect) {
-        if let Plan::Request(request) = &mut self.plan {
-            request.effects.push(effect);
+    /// The pull request that carrying it out would change.
+    pub fn changed(&self) -> Option<&Changed> {
+        match &self.plan {
+            Plan::Request(request) => request.changed.as_ref(),
+            Plan::Command(command) => command.changed.as_ref(),
+            Plan::Push(_) | Plan::Steps(_) => None,
         }
     }
 

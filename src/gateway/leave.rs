@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex};
 use crate::approval::Permit;
 use crate::classify::forge::scope::Scope;
 use crate::error::{Code, Result};
-use crate::policy::{ActionType, Effect};
+use crate::policy::{ActionType, Effect, RefUpdate, RepoId};
 use crate::secret::Secret;
 use crate::threads::lock;
 use crate::wire::{ActionId, AgentId};
@@ -75,7 +75,7 @@ impl Leave {
             return refuse("a write outside the repository or organisation that it shows".into());
         }
         for effect in write.effects {
-            if !self.allows(effect, write.triggered.contains(&effect.action_type)) {
+            if !self.allows(effect, write.triggered.contains(&effect.action_type)).await? {
                 return refuse(format!("this, which it doesn't show: {}", effect.summary));
             }
         }
@@ -116,17 +116,32 @@ impl Leave {
         Ok(false)
     }
 
-    fn allows(&self, effect: &Effect, is_triggered: bool) -> bool {
+    async fn allows(&self, effect: &Effect, is_triggered: bool) -> Result<bool> {
         let mut of_its_type = self.shown.iter().filter(|shown| shown.action_type == effect.action_type);
-        match effect.action_type {
+        Ok(match effect.action_type {
             ActionType::GitMerge => of_its_type.any(|shown| is_the_same_merge(shown, effect)),
             ActionType::ForgeWrite => true,
             _ if is_triggered => of_its_type.next().is_some(),
             // An approved command may do more than its effects say: `pr merge -d` also deletes a branch.
             _ if self.permit.is_approved() => true,
-            ActionType::GitPush => of_its_type.any(|shown| is_the_same_push(shown, effect)),
+            ActionType::GitPush => self.was_released(effect).await?,
             _ => of_its_type.next().is_some(),
+        })
+    }
+
+    /// No person saw a command that the mode released, so it moves no ref but those that were decided on.
+    async fn was_released(&self, effect: &Effect) -> Result<bool> {
+        let Some(sent) = effect.push.as_ref().filter(|sent| sent.doubt.is_none()) else { return Ok(false) };
+        for decided in self.shown.iter().filter_map(|shown| shown.push.as_ref()) {
+            let is_among_them = |sent| decided.updates.iter().any(|decided| is_as_decided(decided, sent));
+            let (one, other) = (RepoId::of_url(&decided.url), RepoId::of_url(&sent.url));
+            if sent.updates.iter().all(is_among_them)
+                && self.upstream.is_same_repository(one.path(), other.path()).await?
+            {
+                return Ok(true);
+            }
         }
+        Ok(false)
     }
 }
 
@@ -143,13 +158,8 @@ fn is_the_same_merge(shown: &Effect, sent: &Effect) -> bool {
     }
 }
 
-/// No person saw a command that the mode released, so it moves no ref but those that were decided on.
-fn is_the_same_push(shown: &Effect, sent: &Effect) -> bool {
-    let (Some(shown), Some(sent)) = (&shown.push, &sent.push) else { return false };
-    sent.updates.iter().all(|sent| {
-        let was_shown = |shown: &crate::policy::RefUpdate| {
-            shown.name == sent.name && (shown.change.loses_commits() || !sent.change.loses_commits())
-        };
-        shown.updates.iter().any(was_shown)
-    })
+fn is_as_decided(decided: &RefUpdate, sent: &RefUpdate) -> bool {
+    let is_over_another_tip = matches!((&decided.old, &sent.old), (Some(one), Some(other)) if one != other);
+    let loses_more = sent.change.loses_commits() && !decided.change.loses_commits();
+    decided.name == sent.name && !is_over_another_tip && !loses_more && !sent.armed
 }

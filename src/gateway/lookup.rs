@@ -150,13 +150,13 @@ impl Upstream {
         self.forge.kind.map_or(any_kind, |kind| vec![kind]).into_iter().map(|kind| self.api(kind)).collect()
     }
 
-    pub async fn has_merged(&self, id: &PullRequestId) -> Result<bool> {
+    pub async fn pull_request(&self, id: &PullRequestId) -> Result<Option<PullRequestFacts>> {
         for api in self.apis() {
             if let Some(pull_request) = api.pull_request(&id.repository, id.number).await? {
-                return Ok(pull_request.is_merged);
+                return Ok(Some(pull_request));
             }
         }
-        Ok(false)
+        Ok(None)
     }
 
     /// What a repository is called now, in lower case. A forge goes on answering to its earlier names.

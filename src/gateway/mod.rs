@@ -11,6 +11,7 @@
 
 mod access;
 mod api;
+mod changed;
 mod command;
 mod done;
 mod facts;
@@ -28,6 +29,7 @@ mod upstream;
 mod visit;
 
 pub use access::{Access, Gateway};
+pub use changed::Changed;
 pub use command::run_sealed;
 pub use done::{Done, Kept};
 pub use facts::Facts;

@@ -65,6 +65,8 @@ pub mod fact {
     pub const INTO: &str = "into";
     /// The commits that a local merge takes, with spaces between them.
     pub const MERGED: &str = "commits";
+    /// The URL of the pull request that is merged or changed.
+    pub const PULL_REQUEST: &str = "pull request";
     /// Starts the name of each fact that says what a deploy is aimed at, as in "target: kube context".
     pub const TARGET: &str = "target";
 

@@ -5,6 +5,7 @@ use std::process::Stdio;
 
 use super::history::revisions;
 use super::{Git, Limits};
+use crate::error::{Context, Result};
 use crate::text::{is_an_object_id, printable, redact_tokens, shorten};
 use crate::wire::{Commit, Evidence, FileChange};
 
@@ -66,10 +67,13 @@ pub fn evidence(git: &Git, mut ranges: Vec<Range>, known: &[String]) -> Evidence
         _ if old_tips.is_empty() => revisions(new_tips(), known.iter().map(String::as_str)),
         _ => revisions(new_tips(), git.common_to(old_tips.into_iter()).iter().map(String::as_str)),
     };
+    let (commits, count) = (git.commits(&added), git.count_commits(&added));
+    let dropped = git.commits(&revisions(dropped_tips, new_tips()));
+    let met_a_limit = git.limits.is_some() && (commits.is_err() || count.is_err() || dropped.is_err());
     let mut evidence = Evidence {
-        commits: git.commits(&added),
-        commit_count: git.count_commits(&added),
-        dropped: git.commits(&revisions(dropped_tips, new_tips())),
+        commits: commits.unwrap_or_default(),
+        commit_count: count.unwrap_or_default(),
+        dropped: dropped.unwrap_or_default(),
         ..Evidence::default()
     };
     for range in ranges.iter().take(MAX_DIFFS) {
@@ -77,18 +81,18 @@ pub fn evidence(git: &Git, mut ranges: Vec<Range>, known: &[String]) -> Evidence
             git.add_diff(&mut evidence, &[&git.base_of(new, range.seen(known)), new]);
         }
     }
-    evidence.diff_cut |= ranges.len() > MAX_DIFFS;
+    evidence.diff_cut |= met_a_limit || ranges.len() > MAX_DIFFS;
     evidence
 }
 
 impl Git {
     /// `revisions` has one a line, with `^` before those to leave out.
-    pub fn count_commits(&self, revisions: &str) -> usize {
-        let count = self.text_from(&["rev-list", "--ignore-missing", "--count", "--stdin"], revisions);
-        count.ok().and_then(|count| count.parse().ok()).unwrap_or(0)
+    fn count_commits(&self, revisions: &str) -> Result<usize> {
+        let count = self.text_from(&["rev-list", "--ignore-missing", "--count", "--stdin"], revisions)?;
+        count.parse().context("can't count the commits")
     }
 
-    pub fn commits(&self, revisions: &str) -> Vec<Commit> {
+    pub fn commits(&self, revisions: &str) -> Result<Vec<Commit>> {
         let most = format!("--max-count={MAX_COMMITS}");
         let args = [
             "rev-list",
@@ -99,13 +103,13 @@ impl Git {
             &most,
             "--stdin",
         ];
-        let log = self.text_from(&args, revisions).unwrap_or_default();
+        let log = self.text_from(&args, revisions)?;
         let commit = |line: &str| {
             let mut fields =
                 line.splitn(3, '\0').map(|field| shorten(&redact_tokens(field.trim_end()), 300).into_owned());
             Some(Commit { id: fields.next()?, author: fields.next()?, subject: fields.next()? })
         };
-        log.split('\n').filter_map(commit).collect()
+        Ok(log.split('\n').filter_map(commit).collect())
     }
 
     /// What to compare `new` with to show all that it adds: where it left the known history, or nothing at all.
@@ -125,14 +129,15 @@ impl Git {
         self.text(&["hash-object", "-t", "tree", "/dev/null"]).unwrap_or_default()
     }
 
+    /// Reads no `.gitattributes`.
+    pub fn without_attributes(&self) -> Self {
+        self.with_var("GIT_ATTR_SOURCE", self.empty_tree())
+    }
+
     /// Adds the files and the diff between two revisions, or between one and the work tree.
     pub fn add_diff(&self, evidence: &mut Evidence, revisions: &[&str]) {
         // An attribute can call any file binary, and so keep it out of the diff.
-        let git = if revisions.len() == 2 {
-            self.with_var("GIT_ATTR_SOURCE", self.empty_tree())
-        } else {
-            self.clone()
-        };
+        let git = if revisions.len() == 2 { self.without_attributes() } else { self.clone() };
         git.add_files(evidence, revisions);
         if !evidence.diff_cut {
             git.add_patch(evidence, revisions);

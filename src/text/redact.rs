@@ -15,8 +15,11 @@ const VALUE: &str = r#"(?:'[^']*'|"[^"]*"|[^ \t\n'"&;|]+)"#;
 /// Shapes that are a credential wherever they stand.
 static TOKENS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
     compile(&[
-        r#"(?<keep>(?i-u:https?|ftps?)://)[^ \t\n/'"]+(?<then>@)"#,
-        r#"(?<keep>://[^ \t\n/:@'"]*:)[^ \t\n/'"]+(?<then>@)"#,
+        // Any of `/?#\` ends the host, so what stands before it is where the URL leads, and must be seen.
+        r#"(?<keep>(?i-u:https?|ftps?)://)[^ \t\n/?#\\'"]+(?<then>@)"#,
+        r#"(?<keep>://[^ \t\n/?#\\:@'"]*:)[^ \t\n/?#\\'"]+(?<then>@)"#,
+        // But a password may hold them, unless what stands before them could be a port.
+        r#"(?<keep>://[^ \t\n/?#\\:@\['"]*:)[0-9]*[^0-9 \t\n/?#\\@'"][^ \t\n/@'"]*(?<then>@)"#,
         r"(?:gh[pousr]_|github_pat_|gl(?:pat|dt|ptt|rt)-|npm_|pypi-|xox[abprs]-|ceil_[a-z]_)[A-Za-z0-9_-]{30,}|glpat-[A-Za-z0-9_-]{20,}|AKIA[A-Z0-9]{16}",
     ])
 });
@@ -154,7 +157,8 @@ pub fn redact_action(mut action: Action) -> Action {
 /// A remote's URL without the credentials in it, so that the same place always reads the same.
 pub fn without_credentials(url: &str) -> String {
     let Some((scheme, rest)) = url.split_once("://") else { return url.into() };
-    let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
+    let ends: &[char] = if scheme.contains("ssh") { &['/'] } else { &['/', '?', '#'] };
+    let (authority, path) = rest.split_at(rest.find(ends).unwrap_or(rest.len()));
     match authority.rsplit_once('@') {
         Some((user, _)) if scheme.contains("ssh") && !user.contains(':') => url.into(),
         Some((_, host)) => format!("{scheme}://{host}{path}"),
@@ -173,6 +177,7 @@ mod tests {
             "git push https://hunter2@example.com/a.git",
             "git push https://u:p@hunter2@example.com/a.git",
             "psql postgres://u:hunter2@db/x",
+            "psql postgres://u:1a#hunter2@db/x",
             "git -c 'http.extraHeader=Authorization: Bearer hunter2' push",
             "glab api -H 'PRIVATE-TOKEN: hunter2' x",
             "kubectl --token hunter2 apply",
@@ -201,6 +206,9 @@ mod tests {
         for line in [
             "git push -u origin HEAD:fix/token-refresh",
             "git push ssh://git@example.com/a.git",
+            "curl https://other.example#@example.com",
+            "curl https://other.example:443?@example.com",
+            "curl https://[::1]#@example.com",
             "git commit -m 'rotate the secret key'",
             "docker run -u 1000:1000 -p 80:80 x",
             "kubectl delete secret db",
@@ -215,6 +223,7 @@ mod tests {
     fn a_url_loses_only_its_credentials() {
         assert_eq!(without_credentials("https://u:p@h/a@b.git"), "https://h/a@b.git");
         assert_eq!(without_credentials("ssh://git@h/a.git"), "ssh://git@h/a.git");
+        assert_eq!(without_credentials("https://other#@h/a.git"), "https://other#@h/a.git");
         assert_eq!(without_credentials("git@h:a.git"), "git@h:a.git");
     }
 }

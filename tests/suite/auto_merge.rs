@@ -97,3 +97,51 @@ fn arming_waits_for_a_push_that_is_on_its_way() {
     assert!(pushing.finish().went_through());
     assert!(agent.writes().iter().all(|write| write.as_write().unwrap() != "enablePullRequestAutoMerge"));
 }
+
+#[test]
+fn a_change_to_a_pull_request_that_cannot_be_told_waits_while_any_is_armed() {
+    let two_at_once = |agent: &Raw| {
+        let query = r#"mutation {
+            a: updatePullRequest(input: {pullRequestId: "PR_6", baseRefName: "main"}) { clientMutationId }
+            b: updatePullRequest(input: {pullRequestId: "PR_7", title: "x"}) { clientMutationId } }"#;
+        agent.api("POST", "graphql", json!({"query": query}))
+    };
+    let unarmed = Raw::new("auto");
+    assert!(unarmed.send(&two_at_once(&unarmed)).went_through());
+
+    let agent = armed_on("topic");
+    assert_eq!(agent.show(&agent.hold(&two_at_once(&agent)))["actionType"], "git_merge");
+    let opening = json!({"head": "theirs", "base": "main", "title": "Another"});
+    assert!(agent.send(&agent.api("POST", "v3/repos/acme/app/pulls", opening)).went_through());
+    assert!(
+        agent.send(&agent.api("PATCH", "v3/repos/acme/app/pulls/7", json!({"base": "main"}))).went_through()
+    );
+
+    agent.forge.answer_with(|request| (request.method == "GET").then(|| (403, Vec::new(), "{}".into())));
+    agent.hold(&agent.api("PATCH", PULL, json!({"base": "main"})));
+}
+
+#[test]
+fn a_merge_and_a_change_of_its_base_never_cross() {
+    let retarget = |agent: &Raw| agent.api("PATCH", PULL, json!({"base": "main"}));
+    let merge = |agent: &Raw| agent.hold(&agent.api("PUT", &format!("{PULL}/merge"), json!({})));
+
+    let agent = Raw::new("auto");
+    let (merging, pause) = (merge(&agent), agent.pause_the_next_write());
+    let changing = agent.start(&retarget(&agent), 0);
+    pause.await_the_write();
+    let approved = agent.owner_gets(&approve(&merging));
+    assert!(approved["outcome"]["detail"].as_str().unwrap().contains("on its way"), "{approved}");
+    drop(pause);
+    assert!(changing.finish().went_through());
+    assert_eq!(Vec::from_iter(agent.writes().into_iter().map(|write| write.method)), ["PATCH"]);
+
+    let agent = Raw::new("auto");
+    let (merging, pause) = (merge(&agent), agent.pause_the_next_write());
+    let approving = agent.start_as_the_owner(&approve(&merging));
+    pause.await_the_write();
+    assert!(!agent.send(&retarget(&agent)).went_through());
+    drop(pause);
+    assert_eq!(approving.finish().json()["status"], "executed");
+    assert_eq!(Vec::from_iter(agent.writes().into_iter().map(|write| write.method)), ["PUT"]);
+}

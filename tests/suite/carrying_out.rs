@@ -186,6 +186,18 @@ fn a_merge_is_not_run_once_its_head_has_moved() {
 
 #[test]
 #[ignore = "needs gh, glab and user namespaces"]
+fn retargeting_an_armed_pull_request_takes_one_approval() {
+    let (world, forge) = serving_a_forge("github", "auto");
+    for line in ["gh pr merge 1 --auto --squash -R $REPO", "gh pr edit 1 --base stable -R $REPO"] {
+        world.expect(HELD, line);
+        assert_eq!(world.only_pending()["actionType"], "git_merge");
+        assert_eq!(world.status_of(&world.approve()), "executed");
+        assert_eq!(writes(&forge).len(), 1);
+    }
+}
+
+#[test]
+#[ignore = "needs gh, glab and user namespaces"]
 fn the_steps_of_a_line_are_approved_together_and_run_as_it_reaches_them() {
     let (world, forge) = serving_a_forge("github", "auto");
     let line =

@@ -44,7 +44,10 @@ impl Tx {
         for update in &push.updates {
             match (update.change, &update.new) {
                 (Change::Create, Some(tip)) => {
-                    self.disarm_unnumbered(basis, &push.url, &update.name).await?;
+                    // Every push to `refs/for/` looks like a new ref, and may feed the same pull request.
+                    if update.branch().is_some() {
+                        self.disarm_unnumbered(basis, &push.url, &update.name).await?;
+                    }
                     self.set_tip(basis, agent, &push.url, update, tip).await?;
                 }
                 (Change::Advance | Change::Rewrite, Some(tip)) if update.own => {

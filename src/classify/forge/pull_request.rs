@@ -3,7 +3,7 @@
 
 use serde_json::Value;
 
-use crate::policy::{Effect, PullRequest, PullRequestId, RepoId};
+use crate::policy::{Effect, PullRequest, PullRequestId, RepoId, fact};
 use crate::text::{is_an_object_id, without_credentials};
 
 /// The first of these members that is there, and not empty.
@@ -88,7 +88,7 @@ impl PullRequestFacts {
 
     /// Binds a merge to this head and base. `urls` are those by which the branch's repository is known.
     pub fn bind_merge(&self, merge: &mut Effect, urls: Vec<String>, auto_merge: bool) {
-        merge.bind("pull request", &self.url);
+        merge.bind(fact::PULL_REQUEST, &self.url);
         merge.bind("title", &self.title);
         merge.bind("branch", &self.branch);
         merge.bind("base", &self.base);

@@ -15,7 +15,8 @@ use crate::route::Routes;
 const STEERING: [&str; 9] =
     ["proxy", "git_", "gh_c", "gh_h", "glab_", "gitlab_", "ceiling_", "home", "wgetrc"];
 /// Starts of curl's and wget's long flags that do.
-const DETOURS: [&str; 9] = ["prox", "prep", "nopr", "no-pr", "socks", "connect-to", "conf", "exec", "unix"];
+const DETOURS: [&str; 10] =
+    ["prox", "prep", "nopr", "no-pr", "socks", "connect-to", "conf", "exe", "unix", "abstract"];
 
 /// The guard's routes, if the command at `position` will still have them when it runs.
 pub fn routes_of(commands: &[Found], position: usize) -> Option<Routes> {
@@ -43,8 +44,12 @@ pub fn is_served(scene: &Scene, commands: &[Found], position: usize) -> bool {
         Call::Forge(call) => Routed::find(&scene.at(&found.place), &routes, call, &os_args(found)).is_some(),
         Call::Other(reading) if matches!(&*found.name, "curl" | "wget") => {
             let is_a_detour = |arg: &String| match (arg.strip_prefix("--"), arg.strip_prefix('-')) {
-                (Some(long), _) => DETOURS.iter().any(|start| long.starts_with(start)),
-                (_, short) => short.is_some_and(|short| short.contains(['x', 'K', 'e'])),
+                (Some(long), _) => {
+                    // curl takes `--expand-` before any flag.
+                    let long = long.trim_start_matches("expand-");
+                    DETOURS.iter().any(|start| long.starts_with(start))
+                }
+                (_, short) => short.is_some_and(|short| short.contains(['x', 'K', 'e', 'Y'])),
             };
             !reading.requests.is_empty()
                 && reading.requests.iter().all(|url| routes.carries_request(url))

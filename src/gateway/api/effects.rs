@@ -9,6 +9,7 @@ use crate::classify::forge::facts::UNPINNED;
 use crate::classify::forge::pull_request::{PullRequestFacts, default_branch};
 use crate::error::Result;
 use crate::gateway::access::Access;
+use crate::gateway::changed::Changed;
 use crate::gateway::lookup::Api;
 use crate::policy::{ActionType, Change, Effect, ForgeKind, PullRequest, Push, RefUpdate, RepoId, Triggers};
 
@@ -42,15 +43,17 @@ pub async fn plan(access: &Access, mut reading: Reading, mut outgoing: Outgoing)
                 outgoing.content = Content::Bytes(examination.of_merge(effect).await?)
             }
             ActionType::GitMerge => examination.of_merge_by_a_bot(effect).await?,
-            ActionType::PrOpen if is_its_own && place.number().is_none() => {
+            ActionType::PrOpen if is_its_own && examination.is_an_opening() => {
                 examination.of_opening(effect).await?
             }
             ActionType::GitPush if is_its_own => examination.of_push(effect).await?,
             _ => {}
         }
     }
-    let changes_one = effects.iter().any(|effect| effect.action_type == ActionType::PrOpen);
-    let changed = if changes_one { examination.pull_request().await? } else { None };
+    let mut changed = None;
+    if effects.iter().any(|effect| effect.action_type == ActionType::PrOpen) && !examination.is_an_opening() {
+        changed = Some(Changed::bound_to(&mut effects, examination.pull_request().await?));
+    }
     let (repositories, kind) = (place.repositories(), Some(reading.kind));
     Ok(RequestPlan {
         effects,
@@ -110,9 +113,19 @@ impl Examination<'_> {
             Some(facts) => {
                 facts.bind_merge(effect, facts.source.clone().or(self.url()).into_iter().collect(), true)
             }
-            None => self.of_opening(effect).await?,
+            None if self.is_an_opening() => self.of_opening(effect).await?,
+            None => {}
         }
         Ok(())
+    }
+
+    /// Whether it opens a pull request, and touches no other.
+    fn is_an_opening(&self) -> bool {
+        match (self.reading.below_the_repository().as_slice(), self.reading.mutations.as_slice()) {
+            ([list], []) => matches!(list.trim_end_matches(".json"), "pulls" | "merge_requests"),
+            (_, [only]) => matches!(only.name.as_str(), "createPullRequest" | "mergeRequestCreate"),
+            _ => false,
+        }
     }
 
     async fn of_opening(&self, effect: &mut Effect) -> Result<()> {

@@ -10,9 +10,9 @@ use url::Url;
 use super::reading::below_the_repository;
 use crate::approval::Permit;
 use crate::classify::forge::api::Path;
-use crate::classify::forge::pull_request::PullRequestFacts;
 use crate::error::{Code, Context, Result};
 use crate::gateway::access::Access;
+use crate::gateway::changed::Changed;
 use crate::gateway::done::{Done, Kept};
 use crate::gateway::holding::Holding;
 use crate::gateway::leave::Write;
@@ -78,8 +78,7 @@ impl Outgoing {
 
 pub struct RequestPlan {
     pub effects: Vec<Effect>,
-    /// The pull request that it reopens, readies or points at another base.
-    pub changed: Option<PullRequestFacts>,
+    pub changed: Option<Changed>,
     /// The types of the effects that it has only because its text or a label commands a bot.
     pub(super) triggered: Vec<ActionType>,
     pub(super) repositories: Vec<String>,

@@ -111,7 +111,8 @@ impl Checkout {
         git.text_from(&["update-ref", "--stdin"], &updates)?;
         git.bytes(&["update-ref", "HEAD", &head])?;
         if is_small_enough(git, &head) {
-            git.bytes(&["reset", "--quiet", "--hard"])?;
+            // An attribute such as `ident` or `working-tree-encoding` makes a file larger than its object.
+            git.without_attributes().bytes(&["reset", "--quiet", "--hard"])?;
         }
         fs::write(&alternates, inside).context(CANT_MAKE)
     }

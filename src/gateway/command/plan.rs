@@ -12,6 +12,7 @@ use crate::classify::forge::Cli;
 use crate::classify::forge::scope::Needs;
 use crate::error::{Code, Result};
 use crate::gateway::access::Access;
+use crate::gateway::changed::Changed;
 use crate::gateway::done::{Done, Kept};
 use crate::gateway::git::PushPlan;
 use crate::gateway::holding::Holding;
@@ -28,6 +29,7 @@ const MOST_SHOWN: u64 = 256 << 10;
 
 pub struct CommandPlan {
     pub effects: Vec<Effect>,
+    pub changed: Option<Changed>,
     /// Sent before the command runs.
     pub push: Option<PushPlan>,
     /// As the agent typed it.

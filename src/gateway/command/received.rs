@@ -14,10 +14,12 @@ use super::inputs::{self, Given, STANDARD_INPUT, StoredInput};
 use super::lookup::AtTheForge;
 use super::plan::CommandPlan;
 use super::sealed::Program;
+use crate::classify::forge::facts::Lookup;
 use crate::classify::forge::scope::{self, Needs, Scope};
 use crate::classify::forge::{self, Call, Cli, Subject, facts};
 use crate::error::{Code, Context, Result};
 use crate::gateway::access::Access;
+use crate::gateway::changed::Changed;
 use crate::gateway::git::{Command, PushPlan, ReceivedPush};
 use crate::gateway::holding::{Holding, Spooled};
 use crate::gateway::lookup::is_a_repository_name;
@@ -246,6 +248,12 @@ impl ReceivedCommand {
             failure: RefCell::default(),
         };
         let facts::Gathered { mut effects, pin } = facts::gather(&call, &lookup);
+        let mut changed = None;
+        if let Subject::Existing(selector) = &call.subject
+            && effects.iter().any(|effect| effect.action_type == ActionType::PrOpen)
+        {
+            changed = Some(Changed::bound_to(&mut effects, lookup.pull_request(selector.as_deref())));
+        }
         if let Some(why) = lookup.failure.take() {
             return Err(why);
         }
@@ -268,6 +276,7 @@ impl ReceivedCommand {
         let Self { argv, repository, source, branch, cwd, inputs, .. } = self;
         Ok(CommandPlan {
             effects: pushed.chain(effects).collect(),
+            changed,
             push,
             argv,
             cli: call.cli,

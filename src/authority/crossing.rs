@@ -1,0 +1,70 @@
+//! Keeps a merge and a change to its pull request from crossing on their way to the forge.
+//!
+//! A forge pins a merge to a head, but not to a base. So each of the two looks for the other once it is itself
+//! recorded as running, which means that at least one sees the other. Then it looks for one that has just ended.
+
+use super::Authority;
+use crate::approval::Basis;
+use crate::error::{Code, Result};
+use crate::gateway::{Facts, Job};
+use crate::policy::{Action, ActionType, Effect, fact};
+use crate::wire::ActionId;
+
+/// An opening knows its branch and its head, or comes with a push.
+fn may_be_a_change(effect: &Effect) -> bool {
+    effect.action_type == ActionType::PrOpen && effect.pull_request.is_none() && effect.push.is_none()
+}
+
+fn would_cross(merging: &Action, changing: &Action) -> bool {
+    let merges = merging.effects.iter().filter(|effect| effect.action_type == ActionType::GitMerge);
+    merges.filter_map(|merge| merge.binds.get(fact::PULL_REQUEST)).any(|merged| {
+        let mut changes = changing.effects.iter().filter(|effect| may_be_a_change(effect));
+        changes.any(|change| change.binds.get(fact::PULL_REQUEST).is_none_or(|changed| changed == merged))
+    })
+}
+
+impl Authority {
+    /// The last look before the running action `id` is sent.
+    pub(super) async fn require_no_crossing(
+        &self,
+        id: &ActionId,
+        facts: &Facts,
+        action: &Action,
+    ) -> Result<()> {
+        let merges = action.has(ActionType::GitMerge);
+        if !merges && facts.changed().is_none() {
+            return Ok(());
+        }
+        let running = self.begin().await?.running_actions().await?;
+        for other in running.iter().map(|other| &other.public) {
+            let crosses = would_cross(action, &other.action) || would_cross(&other.action, action);
+            if crosses && other.basis == Basis::Facts && other.id != *id {
+                return Err(Code::Conflict
+                    .because(format_args!("{} is on its way to the same pull request", other.id)));
+            }
+        }
+
+        let job = facts.job();
+        match facts.changed() {
+            Some(changed) if !merges => {
+                let all = self.begin().await?.armed_at(job.access.upstream.forge.host_name()).await?;
+                if self.may_be_armed(job, changed, &all).await? {
+                    return Err(Code::Conflict.because("auto-merge has just been armed on the pull request"));
+                }
+                Ok(())
+            }
+            _ => require_the_shown_bases(job, action).await,
+        }
+    }
+}
+
+async fn require_the_shown_bases(job: &Job, action: &Action) -> Result<()> {
+    for shown in action.effects.iter().filter_map(|effect| effect.pull_request.as_ref()) {
+        let Some(id) = &shown.id else { continue };
+        let base = job.access.upstream.pull_request(id).await?.map(|now| now.base);
+        if base != shown.base {
+            return Err(Code::Conflict.because("the pull request's base has just changed"));
+        }
+    }
+    Ok(())
+}
