@@ -10,17 +10,26 @@ use crate::gateway::{Facts, Job};
 use crate::policy::{Action, ActionType, Effect, fact};
 use crate::wire::ActionId;
 
-/// An opening knows its branch and its head, or comes with a push.
-fn may_be_a_change(effect: &Effect) -> bool {
-    effect.action_type == ActionType::PrOpen && effect.pull_request.is_none() && effect.push.is_none()
+/// Only an opening knows its branch and its head.
+fn changes(action: &Action) -> impl Iterator<Item = &Effect> {
+    let may_be_one =
+        |effect: &&Effect| effect.action_type == ActionType::PrOpen && effect.pull_request.is_none();
+    action.effects.iter().filter(may_be_one)
+}
+
+fn may_be_about(change: &Effect, merge: &Effect) -> bool {
+    let Some(merged) = merge.pull_request.as_ref().filter(|merged| merged.id.is_some()) else { return false };
+    match (&change.push, change.binds.get(fact::PULL_REQUEST)) {
+        // A push option retargets the merge request of the branch that is pushed.
+        (Some(push), _) => push.updates.iter().any(|update| update.branch() == Some(&merged.branch)),
+        (None, Some(changed)) => merge.binds.get(fact::PULL_REQUEST) == Some(changed),
+        (None, None) => true,
+    }
 }
 
 fn would_cross(merging: &Action, changing: &Action) -> bool {
-    let merges = merging.effects.iter().filter(|effect| effect.action_type == ActionType::GitMerge);
-    merges.filter_map(|merge| merge.binds.get(fact::PULL_REQUEST)).any(|merged| {
-        let mut changes = changing.effects.iter().filter(|effect| may_be_a_change(effect));
-        changes.any(|change| change.binds.get(fact::PULL_REQUEST).is_none_or(|changed| changed == merged))
-    })
+    let mut merges = merging.effects.iter().filter(|effect| effect.action_type == ActionType::GitMerge);
+    merges.any(|merge| changes(changing).any(|change| may_be_about(change, merge)))
 }
 
 impl Authority {
@@ -32,7 +41,7 @@ impl Authority {
         action: &Action,
     ) -> Result<()> {
         let merges = action.has(ActionType::GitMerge);
-        if !merges && facts.changed().is_none() {
+        if !merges && changes(action).next().is_none() {
             return Ok(());
         }
         let running = self.begin().await?.running_actions().await?;

@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex};
 use crate::approval::Permit;
 use crate::classify::forge::scope::Scope;
 use crate::error::{Code, Result};
-use crate::policy::{ActionType, Effect, RefUpdate, RepoId};
+use crate::policy::{ActionType, Effect, RefUpdate, RepoId, fact};
 use crate::secret::Secret;
 use crate::threads::lock;
 use crate::wire::{ActionId, AgentId};
@@ -121,12 +121,18 @@ impl Leave {
         Ok(match effect.action_type {
             ActionType::GitMerge => of_its_type.any(|shown| is_the_same_merge(shown, effect)),
             ActionType::ForgeWrite => true,
+            ActionType::PrOpen if self.is_for_another_pull_request(effect) => false,
             _ if is_triggered => of_its_type.next().is_some(),
             // An approved command may do more than its effects say: `pr merge -d` also deletes a branch.
             _ if self.permit.is_approved() => true,
             ActionType::GitPush => self.was_released(effect).await?,
             _ => of_its_type.next().is_some(),
         })
+    }
+
+    fn is_for_another_pull_request(&self, effect: &Effect) -> bool {
+        let shown = self.shown.iter().find_map(|shown| shown.binds.get(fact::PULL_REQUEST));
+        matches!((shown, effect.binds.get(fact::PULL_REQUEST)), (Some(shown), Some(sent)) if shown != sent)
     }
 
     /// No person saw a command that the mode released, so it moves no ref but those that were decided on.

@@ -15,11 +15,12 @@ const VALUE: &str = r#"(?:'[^']*'|"[^"]*"|[^ \t\n'"&;|]+)"#;
 /// Shapes that are a credential wherever they stand.
 static TOKENS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
     compile(&[
-        // Any of `/?#\` ends the host, so what stands before it is where the URL leads, and must be seen.
+        // In a web address any of `/?#\` ends the host, and a person must see where it leads.
         r#"(?<keep>(?i-u:https?|ftps?)://)[^ \t\n/?#\\'"]+(?<then>@)"#,
-        r#"(?<keep>://[^ \t\n/?#\\:@'"]*:)[^ \t\n/?#\\'"]+(?<then>@)"#,
-        // But a password may hold them, unless what stands before them could be a port.
-        r#"(?<keep>://[^ \t\n/?#\\:@\['"]*:)[0-9]*[^0-9 \t\n/?#\\@'"][^ \t\n/@'"]*(?<then>@)"#,
+        concat!(
+            r#"(?<host>(?i-u:https?|ftps?)://(?:\[|[^ \t\n/:@'"]*:[0-9]*[?#\\]))|"#,
+            r#"(?<keep>://[^ \t\n/:@'"]*:)[^ \t\n/'"]+(?<then>@)"#,
+        ),
         r"(?:gh[pousr]_|github_pat_|gl(?:pat|dt|ptt|rt)-|npm_|pypi-|xox[abprs]-|ceil_[a-z]_)[A-Za-z0-9_-]{30,}|glpat-[A-Za-z0-9_-]{20,}|AKIA[A-Z0-9]{16}",
     ])
 });
@@ -40,7 +41,7 @@ static ARGUMENTS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
     ])
 });
 
-/// In each pattern, the secret is what stands between the groups `keep` and `then`.
+/// In each pattern, the secret is what stands between the groups `keep` and `then`. A `host` is none.
 #[expect(clippy::expect_used, reason = "the patterns are constant, and a test compiles them")]
 fn compile(patterns: &[&str]) -> Vec<Regex> {
     patterns.iter().map(|pattern| Regex::new(pattern).expect("a valid pattern")).collect()
@@ -114,7 +115,7 @@ fn hide(patterns: &[Regex], text: &str, is_code: fn(&str) -> bool) -> String {
     let hidden = |found: &regex::Captures| {
         let group = |name| found.name(name).map_or("", |group| group.as_str());
         match found.get_match().as_str() {
-            code if is_code(code) => code.to_owned(),
+            whole if is_code(whole) || found.name("host").is_some() => whole.to_owned(),
             _ => format!("{}{HIDDEN}{}", group("keep"), group("then")),
         }
     };
@@ -157,7 +158,9 @@ pub fn redact_action(mut action: Action) -> Action {
 /// A remote's URL without the credentials in it, so that the same place always reads the same.
 pub fn without_credentials(url: &str) -> String {
     let Some((scheme, rest)) = url.split_once("://") else { return url.into() };
-    let ends: &[char] = if scheme.contains("ssh") { &['/'] } else { &['/', '?', '#'] };
+    // In what is no web address, `?` and `#` may be part of a password.
+    let has_more = rest.contains(['?', '#']) && scheme.starts_with("http") && url::Url::parse(url).is_ok();
+    let ends: &[char] = if has_more { &['/', '?', '#'] } else { &['/'] };
     let (authority, path) = rest.split_at(rest.find(ends).unwrap_or(rest.len()));
     match authority.rsplit_once('@') {
         Some((user, _)) if scheme.contains("ssh") && !user.contains(':') => url.into(),
@@ -177,7 +180,10 @@ mod tests {
             "git push https://hunter2@example.com/a.git",
             "git push https://u:p@hunter2@example.com/a.git",
             "psql postgres://u:hunter2@db/x",
-            "psql postgres://u:1a#hunter2@db/x",
+            "psql postgres://u:2024#hunter2@db/x",
+            "curl https://u:a#hunter2@example.com",
+            "curl 'https://u:hunter2@example.com?to=a@b'",
+            r"curl -x 'http://CORP\bob:hunter2@proxy' x",
             "git -c 'http.extraHeader=Authorization: Bearer hunter2' push",
             "glab api -H 'PRIVATE-TOKEN: hunter2' x",
             "kubectl --token hunter2 apply",
@@ -224,6 +230,7 @@ mod tests {
         assert_eq!(without_credentials("https://u:p@h/a@b.git"), "https://h/a@b.git");
         assert_eq!(without_credentials("ssh://git@h/a.git"), "ssh://git@h/a.git");
         assert_eq!(without_credentials("https://other#@h/a.git"), "https://other#@h/a.git");
+        assert_eq!(without_credentials("https://u:pa#ss@h/a.git"), "https://h/a.git");
         assert_eq!(without_credentials("git@h:a.git"), "git@h:a.git");
     }
 }

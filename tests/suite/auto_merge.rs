@@ -69,6 +69,19 @@ fn an_armed_pull_request_takes_no_commit_by_another_name() {
     let review = agent.push(&[("refs/for/stable/x", &agent.commit("HEAD", "unseen"))], &[]);
     assert_eq!(why_held(&agent, &review), "auto_merge_armed");
 
+    let agent = Raw::new("auto");
+    let for_review =
+        |subject, options| agent.push(&[("refs/for/x", &agent.commit("HEAD", subject))], options);
+    for push in [for_review("armed", &["submit"]), for_review("seen", &[])] {
+        assert_eq!(agent.owner_gets(&approve(&agent.hold(&push)))["status"], "executed");
+        // A forge keeps no such ref.
+        agent.world.sh("git -C $REMOTE update-ref -d refs/for/x");
+    }
+    assert_eq!(
+        why_held(&agent, &agent.push(&[("refs/for/x", &agent.commit("HEAD", "unseen"))], &[])),
+        "auto_merge_armed"
+    );
+
     let agent = armed_on("heads/four");
     let file = |branch| agent.api("PUT", "v3/repos/acme/app/contents/a", json!({"branch": branch}));
     assert_eq!(why_held(&agent, &file("heads/four")), "auto_merge_armed");
@@ -111,6 +124,13 @@ fn a_change_to_a_pull_request_that_cannot_be_told_waits_while_any_is_armed() {
 
     let agent = armed_on("topic");
     assert_eq!(agent.show(&agent.hold(&two_at_once(&agent)))["actionType"], "git_merge");
+    let query = r#"mutation {
+        a: mergeRequestSetDraft(input: {projectPath: "acme/app", iid: "6x", draft: false}) { errors }
+        b: mergeRequestSetDraft(input: {projectPath: "acme/app", iid: "7", draft: false}) { errors } }"#;
+    assert_eq!(
+        agent.show(&agent.hold(&agent.api("POST", "graphql", json!({"query": query}))))["actionType"],
+        "git_merge"
+    );
     let opening = json!({"head": "theirs", "base": "main", "title": "Another"});
     assert!(agent.send(&agent.api("POST", "v3/repos/acme/app/pulls", opening)).went_through());
     assert!(
@@ -141,6 +161,8 @@ fn a_merge_and_a_change_of_its_base_never_cross() {
     let approving = agent.start_as_the_owner(&approve(&merging));
     pause.await_the_write();
     assert!(!agent.send(&retarget(&agent)).went_through());
+    agent
+        .send(&agent.push(&[(TOPIC, &agent.commit("origin/topic", "more"))], &["merge_request.target=main"]));
     drop(pause);
     assert_eq!(approving.finish().json()["status"], "executed");
     assert_eq!(Vec::from_iter(agent.writes().into_iter().map(|write| write.method)), ["PUT"]);

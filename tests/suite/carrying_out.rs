@@ -246,6 +246,29 @@ fn with_no_shim_each_request_is_judged_and_no_door_asks_as_well() {
 }
 
 #[test]
+#[ignore = "needs gh, glab, curl and user namespaces"]
+fn a_request_that_steers_round_the_gateway_is_held_at_its_door() {
+    let (world, forge) = serving_a_forge("github", "auto");
+    for detour in ["curl --noproxy '*'", "curl --expand-noproxy '*'", "curl -x ''"] {
+        let line =
+            format!("ceiling exec -c \"{detour} http://$HOST/api/v3/repos/acme/app/hooks --json {{}}\"");
+        world.expect(HELD, &line);
+        assert_eq!(world.pending().pop().unwrap()["basis"], "claims", "{line}");
+    }
+    assert!(writes(&forge).is_empty());
+}
+
+#[test]
+#[ignore = "needs gh, glab and user namespaces"]
+fn the_mode_releases_an_update_of_a_topic_branch_and_no_rewrite() {
+    let (world, forge) = serving_a_forge("github", "auto");
+    world.expect(0, "gh pr update-branch 1 -R $REPO");
+    assert_eq!(writes(&forge).len(), 1);
+    world.expect(HELD, "gh pr update-branch 1 --rebase -R $REPO");
+    assert!(writes(&forge).is_empty());
+}
+
+#[test]
 fn a_command_that_may_reach_another_host_is_held_at_its_door() {
     let world = serving_git("auto");
     let host = world.sh("git config remote.origin.url | cut -d/ -f3");

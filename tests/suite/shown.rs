@@ -47,6 +47,16 @@ fn a_doors_word_on_a_fork_changes_neither_a_merges_commits_nor_where_it_may_writ
 
 #[test]
 #[ignore = "needs user namespaces"]
+fn the_current_branchs_name_is_never_a_pull_requests_number() {
+    let agent = with_a_gh();
+    submit(&agent, "gh pr merge --merge", &json!({"branch": "7"}), "");
+    let asked = Vec::from_iter(agent.forge.take_requests().iter().map(|request| request.path().to_owned()));
+    assert!(asked.iter().any(|path| path.ends_with("/pulls")), "{asked:?}");
+    assert!(!asked.iter().any(|path| path.ends_with("/pulls/7")), "{asked:?}");
+}
+
+#[test]
+#[ignore = "needs user namespaces"]
 fn two_inputs_cannot_name_one_file() {
     let agent = with_a_gh();
     let answer = |second: &str| {

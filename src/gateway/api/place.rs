@@ -159,9 +159,13 @@ async fn in_mutation(api: Api<'_>, root: &Root, place: &mut Place) -> Result<()>
             place.add(None);
         }
         if root.name.starts_with("mergeRequest") {
-            place
-                .numbers
-                .extend(root.arguments.values("iid").filter_map(|number| number.parse::<u64>().ok()));
+            for number in root.arguments.values("iid") {
+                // GitLab may read a number out of what is none, such as `6x`.
+                match number.parse() {
+                    Ok(number) => _ = place.numbers.insert(number),
+                    Err(_) => place.add(None),
+                }
+            }
         }
         return Ok(());
     }

@@ -39,18 +39,23 @@ impl AtTheForge<'_> {
             Some((_, rest)) if selector.contains("://") => rest.split(['/', '#', '?']).next()?,
             _ => selector.trim_start_matches(['#', '!']),
         };
-        if let Ok(number) = number.parse() {
-            return Some(number);
-        }
+        number.parse().ok().or_else(|| self.number_from(selector))
+    }
+
+    /// Takes `BRANCH` or `OWNER:BRANCH`.
+    fn number_from(&self, branch: &str) -> Option<u64> {
         let (own, _) = self.source?.split_once('/')?;
-        let (owner, branch) = selector.split_once(':').unwrap_or((own, selector));
+        let (owner, branch) = branch.split_once(':').unwrap_or((own, branch));
         self.ask(self.api.number_from(self.repository?, owner, branch))
     }
 }
 
 impl Lookup for AtTheForge<'_> {
     fn pull_request(&self, selector: Option<&str>) -> Option<PullRequestFacts> {
-        let number = self.number_of(selector.or(self.branch)?)?;
+        let number = match selector {
+            Some(selector) => self.number_of(selector)?,
+            None => self.number_from(self.branch?)?,
+        };
         self.ask(self.api.pull_request(self.repository?, number))
     }
 
