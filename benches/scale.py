@@ -88,7 +88,7 @@ def long_log(world: World, size: int) -> Timings:
         store.execute(
             f"{rows} INSERT INTO audit (at, event, agent, body) SELECT at, event, agent, body FROM n, audit WHERE seq = 3"
         )
-        columns = "agent, action_type, status, fingerprint, subject, cover, body"
+        columns = "agent, action_type, status, fingerprint, subject, state, body"
         store.execute(
             f"{rows} INSERT INTO actions (id, {columns}) SELECT 'x' || i, {columns} FROM n, actions WHERE seq = 1 AND i % 2"
         )

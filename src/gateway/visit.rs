@@ -1,6 +1,6 @@
 //! One request from an agent's tool, and passing a read on to the forge.
 
-use axum::body::Body;
+use axum::body::{Body, HttpBody};
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, HeaderValue, Method, StatusCode, Uri, header};
 use axum::response::{IntoResponse, Response};
@@ -63,18 +63,22 @@ impl Visit {
     }
 
     /// Sends a request that has no effect. With no `scheme` it goes without the token.
-    pub(super) async fn read(
-        &self,
-        scheme: Option<Scheme>,
-        body: reqwest::Body,
-    ) -> Result<reqwest::Response> {
+    pub(super) async fn read(&self, scheme: Option<Scheme>, body: Body) -> Result<reqwest::Response> {
         let (upstream, method, url) = (&self.access.upstream, self.method.clone(), self.url.clone());
         let request = match scheme {
             Some(scheme) => upstream.request(method, url, scheme)?,
             None => upstream.anonymous(method, url)?,
         };
-        let patience = if body.as_bytes().is_some() { PATIENCE } else { UPLOAD_PATIENCE };
-        Ok(upstream.send(request.headers(self.headers.clone()).body(body), patience).await?)
+        let mut request = request.headers(self.headers.clone());
+        if body.is_end_stream() {
+            return Ok(upstream.send(request, PATIENCE).await?);
+        }
+        // Not every server takes a request in chunks.
+        if let Some(length) = body.size_hint().exact() {
+            request = request.header(header::CONTENT_LENGTH, length);
+        }
+        let body = reqwest::Body::wrap_stream(body.into_data_stream());
+        Ok(upstream.send(request.body(body), UPLOAD_PATIENCE).await?)
     }
 
     /// A link to the forge, as the agent's tool has to spell it to come through the gateway again.

@@ -147,6 +147,15 @@ fn a_line_and_a_typed_push_take_one_approval_each() {
 }
 
 #[test]
+#[ignore = "needs gh and glab"]
+fn a_fetch_reaches_the_forge_with_its_length() {
+    let (world, forge) = serving_a_forge("github", "auto");
+    world.expect(0, "git clone -q http://$HOST/acme/app.git ../copy");
+    let posts = Vec::from_iter(forge.take_requests().into_iter().filter(|request| request.method == "POST"));
+    assert!(!posts.is_empty() && posts.iter().all(|post| post.header("content-length").is_some()));
+}
+
+#[test]
 fn a_token_is_read_from_a_pipe() {
     let world = World::in_mode("auto");
     let forge = GitHttp::start(&world, true);

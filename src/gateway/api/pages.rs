@@ -1,6 +1,7 @@
 //! Tells the API from the rest of a forge's host: its pages, logs and downloads, which never get the token.
 
 use axum::Json;
+use axum::body::Body;
 use axum::http::Method;
 use axum::response::{IntoResponse, Response};
 use serde_json::json;
@@ -31,7 +32,7 @@ pub async fn web_page(visit: &Visit) -> Result<Response> {
     if visit.method != Method::GET && visit.method != Method::HEAD {
         return Err(refused("a write to a path that is neither git's nor the API's"));
     }
-    Ok(visit.stream(visit.read(None, Vec::new().into()).await?, false))
+    Ok(visit.stream(visit.read(None, Body::empty()).await?, false))
 }
 
 /// gh and glab print `message`.

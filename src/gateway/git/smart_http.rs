@@ -44,10 +44,7 @@ fn token_refused(visit: &Visit) -> Error {
 }
 
 pub async fn fetch(visit: &Visit, body: Body) -> Result<Response> {
-    let body = match visit.method {
-        Method::GET => Vec::new().into(),
-        _ => reqwest::Body::wrap_stream(body.into_data_stream()),
-    };
+    let body = if visit.method == Method::GET { Body::empty() } else { body };
     let reply = visit.read(Some(Scheme::Git), body).await?;
     if reply.status() == StatusCode::UNAUTHORIZED {
         return Err(token_refused(visit));
