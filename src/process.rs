@@ -54,14 +54,8 @@ impl Launch {
         self
     }
 
-    /// `None` removes a variable.
     pub fn vars(mut self, vars: impl IntoIterator<Item = (OsString, Option<OsString>)>) -> Self {
-        for (name, value) in vars {
-            match value {
-                Some(value) => self.0.env(name, value),
-                None => self.0.env_remove(name),
-            };
-        }
+        change_vars(&mut self.0, vars);
         self
     }
 
@@ -207,5 +201,15 @@ impl Process {
     pub fn program(&self) -> Option<String> {
         let exe = std::fs::read_link(format!("/proc/{}/exe", self.pid)).ok()?;
         Some(exe.file_name()?.to_str()?.trim_end_matches(" (deleted)").into())
+    }
+}
+
+/// `None` removes a variable.
+pub fn change_vars(command: &mut Command, vars: impl IntoIterator<Item = (OsString, Option<OsString>)>) {
+    for (name, value) in vars {
+        match value {
+            Some(value) => command.env(name, value),
+            None => command.env_remove(name),
+        };
     }
 }

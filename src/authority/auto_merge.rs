@@ -20,8 +20,8 @@ pub async fn arm(tx: &mut Tx, id: &ActionId, effects: &[Effect]) -> Result<()> {
     if all.is_empty() {
         return Ok(());
     }
-    let running = tx.running_actions().await?;
-    let others = running.iter().filter(|other| other.public.basis == Basis::Facts && other.public.id != *id);
+    let running = tx.being_sent().await?;
+    let others = running.iter().filter(|other| other.public.id != *id);
     for update in others.flat_map(|other| other.public.action.pushes()).flat_map(|push| &push.updates) {
         if all.iter().any(|armed| feeds(update, armed)) {
             return Err(
@@ -43,7 +43,7 @@ fn plain(name: &str) -> &str {
 /// Whether `update` could give the armed pull request another commit, if it is in the same repository.
 fn feeds(update: &RefUpdate, armed: &Armed) -> bool {
     // A pull request that a push to `refs/for/` opened has no branch, and takes its commits the same way.
-    let may_be_its_review = update.name.starts_with("refs/for/") && plain(&armed.name).starts_with("refs/");
+    let may_be_its_review = update.is_for_review() && plain(&armed.name).starts_with("refs/");
     let is_its_branch = plain(&update.name) == plain(&armed.name);
     match update.change {
         Change::Delete => false,

@@ -213,7 +213,7 @@ impl Authority {
             }
             let output = output_of(&kept, &action, tx.now);
             if is_approved {
-                tx.put_result(&record.public, &output, Some(&kept)).await?;
+                tx.put_result(&record.public, &output, &kept).await?;
                 self.publish(tx).await?;
             } else {
                 tx.commit().await?;

@@ -4,7 +4,6 @@
 //! recorded as running, which means that at least one sees the other. Then it looks for one that has just ended.
 
 use super::Authority;
-use crate::approval::Basis;
 use crate::error::{Code, Result};
 use crate::gateway::{Facts, Job};
 use crate::policy::{Action, ActionType, Effect, fact};
@@ -44,10 +43,10 @@ impl Authority {
         if !merges && changes(action).next().is_none() {
             return Ok(());
         }
-        let running = self.begin().await?.running_actions().await?;
+        let running = self.begin().await?.being_sent().await?;
         for other in running.iter().map(|other| &other.public) {
             let crosses = would_cross(action, &other.action) || would_cross(&other.action, action);
-            if crosses && other.basis == Basis::Facts && other.id != *id {
+            if crosses && other.id != *id {
                 return Err(Code::Conflict
                     .because(format_args!("{} is on its way to the same pull request", other.id)));
             }

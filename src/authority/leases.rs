@@ -10,7 +10,7 @@ use chrono::TimeDelta;
 use super::Authority;
 use super::outcome::interrupt;
 use super::state::Leased;
-use crate::approval::{Basis, Step};
+use crate::approval::Step;
 use crate::error::Result;
 use crate::policy::Time;
 use crate::threads::lock;
@@ -75,8 +75,8 @@ impl Authority {
         if self.store.is_shared() {
             return Ok(());
         }
-        let running = self.begin().await?.running_actions().await?;
-        for record in running.into_iter().filter(|record| record.public.basis == Basis::Facts) {
+        let running = self.begin().await?.being_sent().await?;
+        for record in running {
             self.end(Leased::Action(record.public.id)).await?;
         }
         Ok(())

@@ -1,7 +1,7 @@
 //! The only process that opens the store. It calls `decide()`, files proposed actions and writes the audit log.
 //!
 //! A door's word comes in through `claims`, and a write at the gateway through `facts`. Both are ruled on as a
-//! `case`. A person answers in `approvals`, and `carry_out` then does what was approved.
+//! `case`. A person answers in `approve`, and `carry_out` then does what was approved.
 
 #![deny(clippy::print_stderr, clippy::print_stdout)]
 

@@ -22,6 +22,13 @@ pub struct Reading {
     pub setting: Setting,
 }
 
+impl Reading {
+    /// Its effects, each with the words that patterns match.
+    pub fn worded_effects(&self) -> Vec<Effect> {
+        self.effects.iter().map(|effect| Effect { words: self.words.clone(), ..effect.clone() }).collect()
+    }
+}
+
 /// What a command changes for the commands that it runs.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Setting {

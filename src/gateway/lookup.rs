@@ -146,8 +146,8 @@ impl Upstream {
 
     /// Each that the forge may have.
     fn apis(&self) -> Vec<Api<'_>> {
-        let any_kind = vec![ForgeKind::GitHub, ForgeKind::GitLab, ForgeKind::Gitea];
-        self.forge.kind.map_or(any_kind, |kind| vec![kind]).into_iter().map(|kind| self.api(kind)).collect()
+        let may_be = |&kind: &ForgeKind| self.forge.kind.is_none_or(|known| known == kind);
+        ForgeKind::ALL.into_iter().filter(may_be).map(|kind| self.api(kind)).collect()
     }
 
     pub async fn pull_request(&self, id: &PullRequestId) -> Result<Option<PullRequestFacts>> {

@@ -16,6 +16,8 @@ pub enum ForgeKind {
 }
 
 impl ForgeKind {
+    pub const ALL: [Self; 3] = [Self::GitHub, Self::GitLab, Self::Gitea];
+
     /// The kind that a host's name suggests.
     pub fn hinted_by(host: &str) -> Option<Self> {
         let hints = [

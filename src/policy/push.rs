@@ -141,6 +141,11 @@ impl RefUpdate {
         self.name.strip_prefix("refs/heads/")
     }
 
+    /// It opens or adds to a review, and the forge keeps no ref by this name.
+    pub fn is_for_review(&self) -> bool {
+        self.name.starts_with("refs/for/")
+    }
+
     /// The name as people say it: `topic`, `v1.0`, `refs/notes/commits`.
     pub fn short_name(&self) -> &str {
         self.branch().or(self.name.strip_prefix("refs/tags/")).unwrap_or(&self.name)

@@ -8,6 +8,7 @@ use std::process::{Child, Command, Output, Stdio};
 use rustix::process::{Pid, Resource, Rlimit, prlimit};
 
 use crate::error::{Code, Context, Result};
+use crate::process::change_vars;
 
 const CANT_READ: &str = "can't read git's answer";
 
@@ -58,12 +59,7 @@ impl Git {
             .env("GIT_NO_REPLACE_OBJECTS", "1")
             .env("GIT_GRAFT_FILE", "/dev/null/none");
         command.env("GIT_OPTIONAL_LOCKS", "0").env("LC_ALL", "C");
-        for (name, value) in &self.vars {
-            match value {
-                Some(value) => command.env(name, value),
-                None => command.env_remove(name),
-            };
-        }
+        change_vars(&mut command, self.vars.iter().cloned());
         if let Some(cwd) = &self.cwd {
             command.current_dir(cwd);
         }

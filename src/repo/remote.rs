@@ -87,7 +87,7 @@ impl RemoteRefs {
     /// Whether every ref is still where the push found it.
     pub fn is_untouched_by(&self, push: &Push) -> bool {
         // A push to `refs/for/` leaves no ref to tell by.
-        if push.updates.iter().any(|update| update.name.starts_with("refs/for/")) {
+        if push.updates.iter().any(|update| update.is_for_review()) {
             return false;
         }
         push.updates.iter().all(|update| self.tips.get(&update.name) == update.old.as_ref())

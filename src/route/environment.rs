@@ -88,13 +88,3 @@ impl Environment {
         self.path("XDG_CONFIG_HOME").unwrap_or_else(|| self.home().join(".config"))
     }
 }
-
-/// Makes `changes` to the environment that `command` will have.
-pub fn apply(changes: Variables, command: &mut Command) {
-    for (name, value) in changes {
-        match value {
-            Some(value) => command.env(name, value),
-            None => command.env_remove(name),
-        };
-    }
-}

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use super::address::RelayAddress;
 use super::certificate::Certificates;
-use super::environment::{Environment, PARAMETERS_VAR, Variables, apply, set};
+use super::environment::{Environment, PARAMETERS_VAR, Variables, set};
 use super::hosts::Host;
 use super::names::{AUTH_VAR, CA_FILE, GATEWAY_VAR, ROUTES_FILE, SECRET_FILE};
 use super::plan::Plan;
@@ -112,7 +112,7 @@ pub fn run_routed(
     crate::config::create_private_dir(dir)?;
     let person = Environment::of_command(command);
     let routing = Routing::open(dir, Gateway::at(server, key)?, forges, &person, None)?;
-    apply(routing.changes_to(&person), command);
+    crate::process::change_vars(command, routing.changes_to(&person));
 
     hide_memory();
     let mut child = command.spawn().context(format_args!("can't run {program}"))?;

@@ -7,6 +7,7 @@ use sqlx::any::AnyRow;
 
 use super::select::Select;
 use super::{AgentRow, Record, Tx, from_json, parsed, seconds, time, to_json};
+use crate::approval::Basis;
 use crate::error::Result;
 use crate::policy::Time;
 use crate::wire::{ActionId, AgentId, ApprovalsQuery, PersonId, ProposedAction, Status};
@@ -171,9 +172,13 @@ impl Tx {
         Ok(overdue.bind(self.now.timestamp()).fetch_all(self.db()).await?.into_iter().map(ActionId).collect())
     }
 
-    pub async fn running_actions(&mut self) -> Result<Vec<Record>> {
+    /// What the gateway is carrying out now.
+    pub async fn being_sent(&mut self) -> Result<Vec<Record>> {
         let running = sqlx::query("SELECT * FROM actions WHERE lease_until IS NOT NULL");
-        running.fetch_all(self.db()).await?.iter().map(read).collect()
+        let mut running: Vec<Record> =
+            running.fetch_all(self.db()).await?.iter().map(read).collect::<Result<_>>()?;
+        running.retain(|record| record.public.basis == Basis::Facts);
+        Ok(running)
     }
 
     /// The approved actions that the gateway keeps something for.

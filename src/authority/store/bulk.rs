@@ -27,14 +27,9 @@ impl Tx {
     }
 
     /// `exact` is kept until the action expires.
-    pub async fn put_result(
-        &mut self,
-        action: &ProposedAction,
-        output: &Output,
-        exact: Option<&Kept>,
-    ) -> Result<()> {
-        let (output, exact) = (to_json(output)?, exact.map(to_json).transpose()?);
-        let bytes = output.len() + exact.as_ref().map_or(0, String::len);
+    pub async fn put_result(&mut self, action: &ProposedAction, output: &Output, exact: &Kept) -> Result<()> {
+        let (output, exact) = (to_json(output)?, to_json(exact)?);
+        let bytes = output.len() + exact.len();
         sqlx::query(
             "INSERT INTO results (action, output, exact, kept_until) VALUES ($1, $2, $3, $4)
              ON CONFLICT (action) DO UPDATE SET output = $2, exact = $3, kept_until = $4",

@@ -2,13 +2,13 @@
 
 use super::api::{self, Body, Fields, Path, Request};
 use super::flags::Flags;
-use super::{Call, Cli, Endpoint, Pin, Subject};
+use super::{Call, Endpoint, Pin, Subject};
 use crate::classify::Surroundings;
 use crate::policy::{ActionType, Change, ForgeKind};
 
 pub fn classify(call: &mut Call, flags: &Flags, around: &dyn Surroundings) {
     let Some(target) = flags.operand() else { return };
-    let forge = if call.cli == Cli::Gh { ForgeKind::GitHub } else { ForgeKind::GitLab };
+    let forge = call.cli.forge_kind();
     let request = request(call, target, flags, around);
     // Finding the triggers may mean reading a file, and a plain read shouldn't pay for that.
     if api::is_plain_read(&request) {

@@ -1,5 +1,7 @@
 //! The forges' own command-line tools.
 
+use crate::policy::ForgeKind;
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Cli {
     #[default]
@@ -16,6 +18,13 @@ impl Cli {
         match self {
             Self::Gh => "gh",
             Self::Glab => "glab",
+        }
+    }
+
+    pub fn forge_kind(self) -> ForgeKind {
+        match self {
+            Self::Gh => ForgeKind::GitHub,
+            Self::Glab => ForgeKind::GitLab,
         }
     }
 

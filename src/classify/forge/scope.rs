@@ -2,7 +2,7 @@
 
 use super::flags::Flags;
 use super::{Call, Cli, tree};
-use crate::policy::{ActionType, ForgeKind};
+use crate::policy::ActionType;
 
 /// Commands, and groups of them, whose work is partly on this machine or needs a terminal.
 #[rustfmt::skip]
@@ -132,14 +132,5 @@ impl Call {
         self.reading.runs.is_empty()
             && !effects.is_empty()
             && effects.iter().all(|effect| effect.action_type != ActionType::Unknown)
-    }
-}
-
-impl Cli {
-    pub fn forge_kind(self) -> ForgeKind {
-        match self {
-            Self::Gh => ForgeKind::GitHub,
-            Self::Glab => ForgeKind::GitLab,
-        }
     }
 }

@@ -1,6 +1,7 @@
 //! The commands that were found in a line, and where each would run.
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
@@ -47,6 +48,12 @@ pub struct Found {
     pub outer: Option<usize>,
     pub call: Call,
     pub reading: Reading,
+}
+
+impl Found {
+    pub fn os_args(&self) -> Vec<OsString> {
+        self.args.iter().map(OsString::from).collect()
+    }
 }
 
 #[derive(Debug, Default)]

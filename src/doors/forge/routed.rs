@@ -11,7 +11,7 @@ use crate::doors::gate::{self, Gate};
 use crate::doors::report::{Note, Report};
 use crate::doors::tagged::{self, Tagged};
 use crate::doors::{Gated, Scene};
-use crate::policy::{Effect, Push, ReasonCode};
+use crate::policy::{Push, ReasonCode};
 use crate::process::{Launch, exited};
 use crate::route::Routes;
 use crate::wire::{Door, ProposedAction, Stop};
@@ -31,18 +31,9 @@ impl<'a> Routed<'a> {
         Some(Self { scene, routes, call, served, is_text: args.iter().all(|arg| arg.to_str().is_some()) })
     }
 
-    fn effects(&self) -> Vec<Effect> {
-        let reading = &self.call.reading;
-        reading
-            .effects
-            .iter()
-            .map(|effect| Effect { words: reading.words.clone(), ..effect.clone() })
-            .collect()
-    }
-
     /// Whether the gateway will release its requests one by one. It sees no words, so a pattern doesn't count.
     fn is_released(&self) -> Gated<bool> {
-        let mut effects = self.effects();
+        let mut effects = self.call.reading.worded_effects();
         // The command's own `git push` meets the git shim.
         effects.retain(|effect| self.call.pushes_with_git.is_none() || effect.push != Some(Push::default()));
         let by_mode = [ReasonCode::AllowedByMode, ReasonCode::AllowRule, ReasonCode::AutomaticMode];
@@ -76,7 +67,11 @@ impl<'a> Routed<'a> {
 
     pub fn run(&self, launch: impl Fn() -> Launch) -> Gated<ExitStatus> {
         let (scene, guard) = (self.scene, self.scene.guard);
-        let action = gate::action(crate::text::quoted(&self.served.command.argv), None, self.effects());
+        let action = gate::action(
+            crate::text::quoted(&self.served.command.argv),
+            None,
+            self.call.reading.worded_effects(),
+        );
         let nested = self.call.pushes_with_git.as_ref();
         let push = nested.and_then(|nested| Outgoing::of(scene, self.routes, &self.served, nested, "HEAD"));
         gate::patiently(guard, gate::patience()?, || {

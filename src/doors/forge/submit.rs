@@ -25,11 +25,11 @@ pub struct Packed {
 impl Packed {
     /// `None` if something that the command reads can't be copied: a terminal, or too large a file.
     pub fn new(scene: &Scene, served: &Served, call: &Call) -> Option<Self> {
-        let words = &call.reading.words;
-        let effects =
-            call.reading.effects.iter().map(|effect| Effect { words: words.clone(), ..effect.clone() });
-        let mut packed =
-            Self { command: served.command.clone(), effects: effects.collect(), bytes: Vec::new() };
+        let mut packed = Self {
+            command: served.command.clone(),
+            effects: call.reading.worded_effects(),
+            bytes: Vec::new(),
+        };
         let named = served.command.argv.iter().skip(2).flat_map(|arg| binding::paths_in(arg));
         let mut names: BTreeSet<String> = named.flat_map(|name| files_named(scene, name)).collect();
         names.extend(call.reading.inputs.iter().cloned());

@@ -23,7 +23,7 @@ pub fn repeat(scene: &Scene, routes: &Routes, push: &Push) -> Gated<Option<ExitS
     let Some(sent) = tagged::heed(guard.client()?.post("/api/agent/repeated-pushes", &asked)?)? else {
         return Ok(None);
     };
-    let stays = |update: &RefUpdate| update.change != Change::Delete && !update.name.starts_with("refs/for/");
+    let stays = |update: &RefUpdate| update.change != Change::Delete && !update.is_for_review();
     let git_finds_it_done = sent.exit_status() == 0 && push.updates.iter().all(stays);
     if git_finds_it_done {
         return Ok(None);

@@ -1,7 +1,5 @@
 //! The effects of a command in a line, with what can be known of them before the line starts.
 
-use std::ffi::OsString;
-
 use super::gateway;
 use super::reach::meets_the_hook;
 use crate::classify::forge::facts::UNPINNED;
@@ -24,15 +22,14 @@ pub enum Pushes {
     Confirmed,
 }
 
-fn os_args(found: &Found) -> Vec<OsString> {
-    found.args.iter().map(OsString::from).collect()
-}
-
 /// The effects that the words alone show, or else the command as an ordinary one.
 pub(crate) fn by_words(found: &Found) -> Vec<Effect> {
-    let effects =
-        if found.reading.effects.is_empty() { &[Effect::default()] } else { &*found.reading.effects };
-    effects.iter().map(|effect| Effect { words: found.reading.words.clone(), ..effect.clone() }).collect()
+    let reading = &found.reading;
+    if reading.effects.is_empty() {
+        vec![Effect::ordinary(reading.words.clone())]
+    } else {
+        reading.worded_effects()
+    }
 }
 
 /// Whether the gate has anything to say about this command.
@@ -54,7 +51,7 @@ fn is_harmless(scene: &Scene, found: &Found) -> bool {
             found.place.vars.is_empty() && std::env::current_dir().is_ok_and(|here| *here == *found.place.cwd)
         });
         return real.is_some_and(|real| {
-            effects::is_harmless(&scene, &real, &found.name, &os_args(found), &found.call)
+            effects::is_harmless(&scene, &real, &found.name, &found.os_args(), &found.call)
         });
     };
     // A directory that `mktemp` is yet to make has no repository to look at, but is scratch whatever its name.
@@ -114,7 +111,7 @@ pub fn gather(scene: &Scene, commands: &[Found], positions: &[usize], pushes: Pu
     for (position, found) in
         positions.iter().filter_map(|&position| Some((position, commands.get(position)?)))
     {
-        let (there, args) = (scene.at(&found.place), os_args(found));
+        let (there, args) = (scene.at(&found.place), found.os_args());
         let exact = match &found.call {
             Call::Git(call @ GitCall { kind: Kind::Push(push), .. }) if !push.dry_run => {
                 push_effects(&there, commands, position, call, push, pushes)

@@ -1,7 +1,6 @@
 //! The commands of a line that the gateway will judge, so that the line's door makes no claim about them.
 
 use std::collections::BTreeSet;
-use std::ffi::OsString;
 
 use crate::classify::shell::Found;
 use crate::classify::{Call, Route};
@@ -31,17 +30,13 @@ pub fn routes_of(commands: &[Found], position: usize) -> Option<Routes> {
     keeps_them.then(Routes::of_this_process)?
 }
 
-fn os_args(found: &Found) -> Vec<OsString> {
-    found.args.iter().map(OsString::from).collect()
-}
-
 /// Whether a gh, glab, curl or wget command sends all of its writes through the gateway.
 pub fn is_served(scene: &Scene, commands: &[Found], position: usize) -> bool {
     let (Some(found), Some(routes)) = (commands.get(position), routes_of(commands, position)) else {
         return false;
     };
     match &found.call {
-        Call::Forge(call) => Routed::find(&scene.at(&found.place), &routes, call, &os_args(found)).is_some(),
+        Call::Forge(call) => Routed::find(&scene.at(&found.place), &routes, call, &found.os_args()).is_some(),
         Call::Other(reading) if matches!(&*found.name, "curl" | "wget") => {
             let is_a_detour = |arg: &String| match (arg.strip_prefix("--"), arg.strip_prefix('-')) {
                 (Some(long), _) => {
@@ -62,9 +57,8 @@ pub fn is_served(scene: &Scene, commands: &[Found], position: usize) -> bool {
 /// As [`is_served`], for a command that meets no shim. Nothing can tell the gateway of a pattern that matches it.
 pub fn is_left_to_it(scene: &Scene, commands: &[Found], position: usize) -> bool {
     let is_restricted = |found: &Found| {
-        let worded = |effect: &Effect| Effect { words: found.reading.words.clone(), ..effect.clone() };
-        let effects: Vec<Effect> =
-            found.reading.effects.iter().chain([&Effect::default()]).map(worded).collect();
+        let mut effects = found.reading.worded_effects();
+        effects.push(Effect::ordinary(found.reading.words.clone()));
         scene.guard.restrictions().map_or(true, |all| gate::matching(all, &effects) != Default::default())
     };
     is_served(scene, commands, position) && !commands.get(position).is_some_and(is_restricted)
@@ -72,10 +66,14 @@ pub fn is_left_to_it(scene: &Scene, commands: &[Found], position: usize) -> bool
 
 /// Has a person answer once for these steps, which are served, before the line starts.
 pub fn ask_ahead(scene: &Scene, commands: &[Found], steps: &BTreeSet<usize>) -> Gated<()> {
+    // One step is asked about when the line reaches it, so nothing of it is packed now.
+    if steps.len() < 2 {
+        return Ok(());
+    }
     let packed = |&position: &usize| {
         let (found, routes) = (commands.get(position)?, routes_of(commands, position)?);
         let Call::Forge(call) = &found.call else { return None };
-        Routed::find(&scene.at(&found.place), &routes, call, &os_args(found))?.packed()
+        Routed::find(&scene.at(&found.place), &routes, call, &found.os_args())?.packed()
     };
     let all: Vec<_> = steps.iter().filter_map(packed).collect();
     if all.len() > 1 && all.iter().all(|one| Some(one.host()) == all.first().map(|first| first.host())) {

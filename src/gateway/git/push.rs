@@ -9,9 +9,9 @@ use serde::{Deserialize, Serialize};
 use super::incoming::Incoming;
 use super::lfs;
 use super::protocol::Command;
-use super::send::PushPlan;
+use super::send::{PushPlan, has_moved};
 use crate::classify::git::effects_of;
-use crate::error::{Code, Result};
+use crate::error::Result;
 use crate::gateway::access::Access;
 use crate::gateway::holding::Holding;
 use crate::policy::{Change, Effect, Push, RefUpdate, RepoId};
@@ -170,10 +170,7 @@ impl ReceivedPush {
             let adds_to_an_unknown_tip =
                 self.tips_were_unknown && command.old.is_none() && update.change == Change::Advance;
             if !is_as_the_agent_said && !adds_to_an_unknown_tip {
-                return Err(Code::Conflict.because(format_args!(
-                    "{} has moved on the forge; fetch, and push again",
-                    command.name
-                )));
+                return Err(has_moved(&command.name));
             }
             updates.push(update);
         }

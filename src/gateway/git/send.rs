@@ -41,8 +41,7 @@ impl PushPlan {
             return Err(why.clone());
         }
         match self.push.updates.iter().find(|update| update.change.loses_commits()) {
-            Some(update) => Err(Code::Conflict
-                .because(format_args!("{} has moved on the forge; fetch, and push again", update.name))),
+            Some(update) => Err(has_moved(&update.name)),
             None => Ok(()),
         }
     }
@@ -151,6 +150,10 @@ impl PushPlan {
         }
         (report, was_answered)
     }
+}
+
+pub(super) fn has_moved(name: &str) -> Error {
+    Code::Conflict.because(format_args!("{name} has moved on the forge; fetch, and push again"))
 }
 
 fn read_status(line: &str) -> Option<(&str, RefStatus<'_>)> {

@@ -3,7 +3,7 @@
 use super::fields::Fields;
 use super::path::Path;
 use super::request::Request;
-use super::{graphql, routes, rows};
+use super::{graphql, routes};
 use crate::policy::{ActionType, Effect, ForgeKind, Tier, Triggers};
 use crate::text::shorten;
 
@@ -14,7 +14,7 @@ pub fn is_plain_read(request: &Request) -> bool {
     if path.is_graphql() || !methods.writes.is_empty() {
         return false;
     }
-    rows::FORGES.iter().all(|&forge| routes::read(forge, &path).is_none())
+    ForgeKind::ALL.iter().all(|&forge| routes::read(forge, &path).is_none())
 }
 
 pub fn classify(forge: ForgeKind, request: &Request, triggers: &Triggers) -> Vec<Effect> {

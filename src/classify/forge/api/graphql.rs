@@ -66,7 +66,7 @@ fn is_plainly_ordinary(text: &str) -> bool {
 
 /// Every forge's fields count for all, since GitHub Enterprise and GitLab serve GraphQL at the same path.
 fn listed_fields() -> impl Iterator<Item = (&'static str, ActionType)> {
-    let listed = rows::FORGES.into_iter().flat_map(|forge| rows::for_method(forge, "field"));
+    let listed = ForgeKind::ALL.into_iter().flat_map(|forge| rows::for_method(forge, "field"));
     listed.flat_map(|row| {
         let action_type = row.action_type();
         row.names().map(move |name| (name, action_type))

@@ -3,8 +3,6 @@
 use crate::classify::forge::table;
 use crate::policy::{ActionType, ForgeKind};
 
-pub const FORGES: [ForgeKind; 3] = [ForgeKind::GitHub, ForgeKind::GitLab, ForgeKind::Gitea];
-
 /// The methods that `*` stands for.
 const WRITES: [&str; 4] = ["POST", "PUT", "PATCH", "DELETE"];
 
