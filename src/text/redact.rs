@@ -19,7 +19,7 @@ static TOKENS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
         r#"(?<keep>(?i-u:https?|ftps?)://)[^ \t\n/?#\\'"]+(?<then>@)"#,
         concat!(
             r#"(?<host>(?i-u:https?|ftps?)://(?:\[|[^ \t\n/:@'"]*:[0-9]*[?#\\]))|"#,
-            r#"(?<keep>://[^ \t\n/:@'"]*:)[^ \t\n/'"]+(?<then>@)"#,
+            r#"(?<keep>://[^ \t\n/:@'"]*:)[^ \t\n/@'"]*(?:@[^ \t\n/?#\\'"]*)?(?<then>@)"#,
         ),
         r"(?:gh[pousr]_|github_pat_|gl(?:pat|dt|ptt|rt)-|npm_|pypi-|xox[abprs]-|ceil_[a-z]_)[A-Za-z0-9_-]{30,}|glpat-[A-Za-z0-9_-]{20,}|AKIA[A-Z0-9]{16}",
     ])
@@ -158,15 +158,21 @@ pub fn redact_action(mut action: Action) -> Action {
 /// A remote's URL without the credentials in it, so that the same place always reads the same.
 pub fn without_credentials(url: &str) -> String {
     let Some((scheme, rest)) = url.split_once("://") else { return url.into() };
-    // In what is no web address, `?` and `#` may be part of a password.
-    let has_more = rest.contains(['?', '#']) && scheme.starts_with("http") && url::Url::parse(url).is_ok();
-    let ends: &[char] = if has_more { &['/', '?', '#'] } else { &['/'] };
+    let is_a_web_address = scheme.starts_with("http") && starts_with_a_host(rest);
+    let ends: &[char] = if is_a_web_address { &['/', '?', '#'] } else { &['/'] };
     let (authority, path) = rest.split_at(rest.find(ends).unwrap_or(rest.len()));
     match authority.rsplit_once('@') {
         Some((user, _)) if scheme.contains("ssh") && !user.contains(':') => url.into(),
         Some((_, host)) => format!("{scheme}://{host}{path}"),
         None => url.into(),
     }
+}
+
+/// False if what stands before the first `?` or `#` can only be a user and the start of a password.
+fn starts_with_a_host(after_the_scheme: &str) -> bool {
+    let authority = after_the_scheme.split(['/', '?', '#']).next().unwrap_or_default();
+    let host = authority.rsplit(['@', ']']).next().unwrap_or_default();
+    host.split_once(':').is_none_or(|(_, port)| port.bytes().all(|byte| byte.is_ascii_digit()))
 }
 
 #[cfg(test)]
@@ -208,6 +214,12 @@ mod tests {
     }
 
     #[test]
+    fn a_query_is_no_part_of_a_password() {
+        let url = |password| format!("postgres://u:{password}@prod?a=1&name=x@staging");
+        assert_eq!(redact_tokens(&url("hunter2")), url(HIDDEN));
+    }
+
+    #[test]
     fn other_text_is_kept() {
         for line in [
             "git push -u origin HEAD:fix/token-refresh",
@@ -231,6 +243,7 @@ mod tests {
         assert_eq!(without_credentials("ssh://git@h/a.git"), "ssh://git@h/a.git");
         assert_eq!(without_credentials("https://other#@h/a.git"), "https://other#@h/a.git");
         assert_eq!(without_credentials("https://u:pa#ss@h/a.git"), "https://h/a.git");
+        assert_eq!(without_credentials("https://xn--a.other#@h/a.git"), "https://xn--a.other#@h/a.git");
         assert_eq!(without_credentials("git@h:a.git"), "git@h:a.git");
     }
 }

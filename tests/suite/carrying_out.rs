@@ -207,6 +207,16 @@ fn retargeting_an_armed_pull_request_takes_one_approval() {
 
 #[test]
 #[ignore = "needs gh, glab and user namespaces"]
+fn reopening_two_merge_requests_takes_one_approval_that_names_both() {
+    let (world, forge) = serving_a_forge("gitlab", "edits");
+    world.expect(HELD, "glab mr reopen 3 8 -R $REPO");
+    assert!(world.only_pending()["prompt"].as_str().unwrap().contains("3, 8"));
+    assert_eq!(world.status_of(&world.approve()), "executed");
+    assert_eq!(writes(&forge).len(), 2);
+}
+
+#[test]
+#[ignore = "needs gh, glab and user namespaces"]
 fn the_steps_of_a_line_are_approved_together_and_run_as_it_reaches_them() {
     let (world, forge) = serving_a_forge("github", "auto");
     let line =

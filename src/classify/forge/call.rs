@@ -50,6 +50,8 @@ pub enum Subject {
     New(Option<String>),
     /// The one with this number, URL or branch, or else the current branch's.
     Existing(Option<String>),
+    /// More than one, as in `glab mr reopen 5 6`.
+    Several,
 }
 
 /// How to make the forge refuse a merge of any other head.

@@ -106,11 +106,14 @@ fn open(call: &mut Call, flags: &Flags) {
 }
 
 fn change_pull_request(call: &mut Call, verb: &str, listed: ActionType, flags: &Flags) {
-    let it = match flags.operand() {
-        Some(selector) => format!("{} {selector}", noun(call.cli)),
-        None => format!("this branch's {}", noun(call.cli)),
+    let it = match flags.operands.as_slice() {
+        [] => format!("this branch's {}", noun(call.cli)),
+        selectors => format!("{} {}", noun(call.cli), selectors.join(", ")),
     };
-    call.subject = Subject::Existing(flags.operand().map(String::from));
+    call.subject = match (verb, flags.operands.len()) {
+        ("reopen", 2..) => Subject::Several,
+        _ => Subject::Existing(flags.operand().map(String::from)),
+    };
     let new_base = flags.value("base").or(flags.value("target-branch"));
     let readies = flags.has("ready") || flags.turns_off("draft") || flags.turns_off("wip");
     let (action_type, summary) = match (verb, new_base) {

@@ -248,12 +248,14 @@ impl ReceivedCommand {
             failure: RefCell::default(),
         };
         let facts::Gathered { mut effects, pin } = facts::gather(&call, &lookup);
-        let mut changed = None;
-        if let Subject::Existing(selector) = &call.subject
-            && effects.iter().any(|effect| effect.action_type == ActionType::PrOpen)
-        {
-            changed = Some(Changed::bound_to(&mut effects, lookup.pull_request(selector.as_deref())));
-        }
+        let changes_any = effects.iter().any(|effect| effect.action_type == ActionType::PrOpen);
+        let changed = match &call.subject {
+            Subject::Existing(selector) if changes_any => {
+                Some(Changed::bound_to(&mut effects, lookup.pull_request(selector.as_deref())))
+            }
+            Subject::Several if changes_any => Some(Changed::Unknown),
+            _ => None,
+        };
         if let Some(why) = lookup.failure.take() {
             return Err(why);
         }
