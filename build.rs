@@ -1,4 +1,4 @@
-//! Builds `policy/tools/*.toml` into the binary, so that a shim parses one short entry and no other, and has
+//! Builds the tables in `policy/` into the binary, so that a shim parses one short entry and no other, and has
 //! the binary linked to start fast however it is installed.
 
 use std::collections::BTreeMap;
@@ -10,6 +10,7 @@ use std::{env, fs};
 use serde_json::{Map, Value};
 
 const TOOLS: &str = "policy/tools";
+const SEAL: &str = "policy/seal";
 const LAYOUT: &str = "src/start.ld";
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
@@ -19,7 +20,22 @@ fn main() -> Result<()> {
     for arg in link_args(&out)?.into_iter().chain(layout(&out)?) {
         println!("cargo::rustc-link-arg-bins={arg}");
     }
+    build_seal_rules(&out)?;
     build_catalogue(&out)
+}
+
+/// One object, with a member for each file. Every start of a seal reads it, and JSON parses faster.
+fn build_seal_rules(out: &str) -> Result<()> {
+    println!("cargo::rerun-if-changed={SEAL}");
+    let mut rules = Map::new();
+    for name in ["git", "harnesses", "home", "logins", "secrets", "system"] {
+        let path = format!("{SEAL}/{name}.toml");
+        let mut file: Map<String, Value> =
+            toml::from_str(&fs::read_to_string(&path)?).map_err(|why| format!("{path}: {why}"))?;
+        file.remove("examples");
+        rules.insert(name.into(), file.into());
+    }
+    Ok(fs::write(Path::new(out).join("seal.json"), Value::Object(rules).to_string())?)
 }
 
 /// `cargo install` from git or a registry ignores `.cargo/config.toml`, and a build script can't turn on

@@ -2,9 +2,10 @@
 
 use std::fs::File;
 use std::io::{self, Read, Seek};
+use std::os::fd::AsFd;
 use std::os::unix::process::CommandExt;
-use std::process::{Command, Output};
-use std::time::Duration;
+use std::process::{Child, Command, Output};
+use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
@@ -29,11 +30,34 @@ pub fn run_within(command: &mut Command, patience: Duration) -> io::Result<Outpu
     Ok(Output { status, stdout: end_of(stdout)?, stderr: end_of(stderr)? })
 }
 
+/// The standard output of a child, which is a pipe. Past `patience` the child is killed.
+pub fn output_within(mut child: Child, patience: Duration) -> io::Result<Vec<u8>> {
+    let (deadline, mut output) = (Instant::now() + patience, Vec::new());
+    let mut pipe = child.stdout.take().ok_or(io::ErrorKind::BrokenPipe)?;
+    let mut chunk = [0; 16 << 10];
+    let read = loop {
+        let next = ready(&pipe, deadline.saturating_duration_since(Instant::now()))
+            .and_then(|()| pipe.read(&mut chunk));
+        match next {
+            Ok(0) => break Ok(output),
+            Ok(_) if output.len() as u64 > 16 * MOST_OUTPUT => break Err(io::ErrorKind::FileTooLarge.into()),
+            Ok(count) => output.extend(chunk.iter().take(count)),
+            Err(why) => break Err(why),
+        }
+    };
+    let _ = (child.kill(), child.wait());
+    read
+}
+
 fn wait_for(pid: Pid, patience: Duration) -> io::Result<()> {
-    let process = pidfd_open(pid, PidfdFlags::empty())?;
+    ready(&pidfd_open(pid, PidfdFlags::empty())?, patience)
+}
+
+/// Waits until there is something to read, or a process has ended.
+pub fn ready(source: &impl AsFd, patience: Duration) -> io::Result<()> {
     let patience = Timespec::try_from(patience).map_err(io::Error::other)?;
     loop {
-        match poll(&mut [PollFd::new(&process, PollFlags::IN)], Some(&patience)) {
+        match poll(&mut [PollFd::new(source, PollFlags::IN)], Some(&patience)) {
             Ok(0) => return Err(io::ErrorKind::TimedOut.into()),
             Ok(_) => return Ok(()),
             Err(Errno::INTR) => {}
@@ -48,4 +72,11 @@ fn end_of(mut file: File) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     file.take(MOST_OUTPUT).read_to_end(&mut bytes)?;
     Ok(bytes)
+}
+
+/// Waits until either has something to read. True if the first has.
+pub fn either(first: &impl AsFd, second: &impl AsFd) -> io::Result<bool> {
+    let mut both = [PollFd::new(first, PollFlags::IN), PollFd::new(second, PollFlags::IN)];
+    rustix::io::retry_on_intr(|| poll(&mut both, None))?;
+    Ok(!both[0].revents().is_empty())
 }

@@ -1,4 +1,4 @@
-//! Writes a file that another process may be reading.
+//! Files and paths, as several modules use them.
 
 use std::fs::Permissions;
 use std::io::Write;
@@ -19,10 +19,10 @@ pub fn replace(path: &Path, content: &[u8], mode: u32) -> Result<()> {
 }
 
 /// For `#[serde(with)]`. A path that is not UTF-8 is written as its bytes, and any other as text.
-pub mod any_paths {
+pub mod any_path {
     use std::ffi::OsString;
     use std::os::unix::ffi::{OsStrExt, OsStringExt};
-    use std::path::PathBuf;
+    use std::path::{Path, PathBuf};
 
     use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
@@ -33,21 +33,43 @@ pub mod any_paths {
         Bytes(Vec<u8>),
     }
 
+    pub fn serialize<S: Serializer>(path: &Path, to: S) -> Result<S::Ok, S::Error> {
+        match path.to_str() {
+            Some(text) => text.serialize(to),
+            None => path.as_os_str().as_bytes().serialize(to),
+        }
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<PathBuf, D::Error> {
+        Ok(match Written::deserialize(from)? {
+            Written::Text(text) => text.into(),
+            Written::Bytes(bytes) => OsString::from_vec(bytes).into(),
+        })
+    }
+}
+
+/// As [`any_path`], for a list.
+pub mod any_paths {
+    use std::path::PathBuf;
+
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    #[derive(Serialize, Deserialize)]
+    struct One(#[serde(with = "super::any_path")] PathBuf);
+
     pub fn serialize<'a, S: Serializer>(
         paths: impl IntoIterator<Item = &'a PathBuf>,
         to: S,
     ) -> Result<S::Ok, S::Error> {
-        to.collect_seq(paths.into_iter().map(|path| match path.to_str() {
-            Some(text) => Written::Text(text.into()),
-            None => Written::Bytes(path.as_os_str().as_bytes().into()),
-        }))
+        to.collect_seq(paths.into_iter().cloned().map(One))
     }
 
     pub fn deserialize<'de, D: Deserializer<'de>, T: FromIterator<PathBuf>>(from: D) -> Result<T, D::Error> {
-        let path = |written| match written {
-            Written::Text(text) => PathBuf::from(text),
-            Written::Bytes(bytes) => OsString::from_vec(bytes).into(),
-        };
-        Ok(Vec::deserialize(from)?.into_iter().map(path).collect())
+        Ok(Vec::deserialize(from)?.into_iter().map(|One(path)| path).collect())
     }
+}
+
+/// The paths in a directory. One that can't be read has none.
+pub fn entries(dir: &Path) -> impl Iterator<Item = std::path::PathBuf> + use<> {
+    std::fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path())
 }

@@ -6,12 +6,15 @@
 
 pub mod approval;
 pub mod authority;
+pub mod binding;
 pub mod classify;
 pub mod cli;
 pub mod client;
 pub mod config;
 pub mod deadline;
 pub mod doors;
+pub mod endpoint;
+pub mod environment;
 pub mod error;
 pub mod files;
 pub mod gateway;
@@ -25,6 +28,7 @@ pub mod route;
 pub mod seal;
 pub mod secret;
 pub mod setup;
+pub mod sockets;
 pub mod text;
 pub mod threads;
 pub mod wire;

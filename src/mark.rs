@@ -15,6 +15,9 @@ use crate::error::{Code, Error, Result};
 pub struct Mark(pub u32);
 
 impl Mark {
+    /// No process outlives a seal, so its mark needn't tell it from another.
+    pub const OF_A_SEAL: Self = Self((1 << 30) - 2);
+
     /// Marks this process for good. Makes only system calls, so it is safe between `fork` and `exec`.
     pub fn apply(self) -> io::Result<()> {
         let limit = Some(self.0.into());
@@ -22,7 +25,8 @@ impl Mark {
         let mut sets = thread::capabilities(None)?;
         let privileged =
             rustix::process::geteuid().is_root() || sets.permitted.contains(CapabilitySet::SYS_RESOURCE);
-        if privileged && thread::capability_is_in_bounding_set(CapabilitySet::SYS_RESOURCE)? {
+        let can_drop = sets.effective.contains(CapabilitySet::SETPCAP) || !thread::no_new_privs()?;
+        if privileged && can_drop && thread::capability_is_in_bounding_set(CapabilitySet::SYS_RESOURCE)? {
             thread::remove_capability_from_bounding_set(CapabilitySet::SYS_RESOURCE)?;
         }
         for set in [&mut sets.effective, &mut sets.permitted, &mut sets.inheritable] {

@@ -1,4 +1,6 @@
-//! What both sides need to send a secret over a network.
+//! What both sides need of a network: hosts' names, and what it takes to send a secret.
+
+use std::net::IpAddr;
 
 use url::{Host, Url};
 
@@ -34,4 +36,23 @@ pub fn url_for_secrets(text: &str) -> Result<Url> {
         "http" if on_loopback() => Ok(url),
         _ => refused("a secret goes in clear only to loopback, so use https"),
     }
+}
+
+pub fn without_brackets(name: &str) -> &str {
+    name.trim_start_matches('[').trim_end_matches(']')
+}
+
+/// The name has no brackets.
+pub fn split_port(authority: &str) -> (&str, Option<u16>) {
+    if authority.parse::<IpAddr>().is_err()
+        && let Some((name, port)) = authority.rsplit_once(':')
+        && let Ok(port) = port.parse()
+    {
+        return (without_brackets(name), Some(port));
+    }
+    (without_brackets(authority), None)
+}
+
+pub fn is_loopback(name: &str) -> bool {
+    name == "localhost" || without_brackets(name).parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
 }

@@ -5,7 +5,7 @@ use std::ffi::{OsStr, OsString};
 use std::io::{self, ErrorKind};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::Path;
-use std::process::{Command, ExitStatus};
+use std::process::{Child, Command, ExitStatus};
 use std::{mem, ptr};
 
 use rustix::process::{Pid, Signal};
@@ -76,40 +76,99 @@ impl Launch {
 
     /// `started` is called with the signals blocked, so a thread that it starts never receives one.
     pub fn run_with(mut self, started: impl FnOnce()) -> ExitStatus {
-        let watched = signal_set(PASSED_ON.into_iter().chain([libc::SIGCHLD]));
+        let signals = Signals::block(&[]);
+        signals.restore_in(&mut self.0);
+        let ended = self.0.spawn().and_then(|mut child| {
+            started();
+            signals.wait_for(&mut child)
+        });
+        ended.unwrap_or_else(|error| exited(could_not_start(Path::new(self.0.get_program()), &error)))
+    }
+}
+
+/// The signals that a parent has blocked, to wait for them.
+pub struct Signals {
+    watched: libc::sigset_t,
+    before: libc::sigset_t,
+    on_child: libc::sighandler_t,
+}
+
+impl Signals {
+    /// For a parent that stops only when its child does.
+    pub const STOPPING: [i32; 3] = [libc::SIGTSTP, libc::SIGTTIN, libc::SIGTTOU];
+
+    /// In this thread, and in those that it starts from now on.
+    pub fn block(more: &[i32]) -> Self {
+        let watched = signal_set(PASSED_ON.iter().chain(more).copied().chain([libc::SIGCHLD]));
         let mut before = signal_set([]);
-        // SAFETY: the sets are initialised, and the closure makes only system calls.
-        unsafe {
-            let on_child = libc::signal(libc::SIGCHLD, libc::SIG_DFL);
+        // SAFETY: the sets are initialised, and no handler is installed.
+        let on_child = unsafe {
             libc::pthread_sigmask(libc::SIG_BLOCK, &raw const watched, &raw mut before);
-            self.0.pre_exec(move || {
+            libc::signal(libc::SIGCHLD, libc::SIG_DFL)
+        };
+        Self { watched, before, on_child }
+    }
+
+    /// Starts the child as it would have started without us, but for ending when this process is killed outright.
+    pub fn restore_in(&self, command: &mut Command) {
+        let Self { before, on_child, .. } = *self;
+        // SAFETY: the closure makes only system calls.
+        unsafe {
+            command.pre_exec(move || {
                 libc::signal(libc::SIGCHLD, on_child);
                 libc::pthread_sigmask(libc::SIG_SETMASK, &raw const before, ptr::null_mut());
-                // Whoever kills us outright means to kill the command.
                 Ok(rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?)
             });
         }
-        let ended = self.0.spawn().and_then(|mut child| {
-            started();
-            loop {
-                // SAFETY: `info` is plain data, and valid to write.
-                let (signal, info) = unsafe {
-                    let mut info: libc::siginfo_t = mem::zeroed();
-                    (libc::sigwaitinfo(&raw const watched, &raw mut info), info)
-                };
-                if let Some(status) = child.try_wait()? {
-                    return Ok(status);
-                }
-                // When a terminal hangs up, it tells only the leader of its session.
-                let only_to_us = info.si_code <= 0 || signal == libc::SIGHUP;
-                if let Some(signal) =
-                    Signal::from_named_raw(signal).filter(|_| only_to_us && signal != libc::SIGCHLD)
-                {
-                    let _ = rustix::process::kill_process(Pid::from_child(&child), signal);
-                }
+    }
+
+    pub fn unblock(self) {
+        // SAFETY: the set is initialised.
+        unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &raw const self.before, ptr::null_mut()) };
+    }
+
+    /// Passes signals on to the child until it ends.
+    pub fn wait_for(&self, child: &mut Child) -> io::Result<ExitStatus> {
+        loop {
+            let signal = self.next_to_pass_on();
+            if let Some(status) = child.try_wait()? {
+                return Ok(status);
             }
-        });
-        ended.unwrap_or_else(|error| exited(could_not_start(Path::new(self.0.get_program()), &error)))
+            if let Some(signal) = signal {
+                let _ = rustix::process::kill_process(Pid::from_child(child), signal);
+            }
+        }
+    }
+
+    /// Waits for a signal. `None` for one that is about the child, or that the child has had too.
+    pub fn next_to_pass_on(&self) -> Option<Signal> {
+        // SAFETY: `info` is plain data, and valid to write.
+        let (signal, info) = unsafe {
+            let mut info: libc::siginfo_t = mem::zeroed();
+            (libc::sigwaitinfo(&raw const self.watched, &raw mut info), info)
+        };
+        // When a terminal hangs up, it tells only the leader of its session.
+        let only_to_us = info.si_code <= 0 || signal == libc::SIGHUP;
+        // SAFETY: the kernel sets the sender for a signal that a process sent.
+        let is_our_own = info.si_code <= 0 && unsafe { info.si_pid() }.cast_unsigned() == std::process::id();
+        if only_to_us && !is_our_own && signal != libc::SIGCHLD {
+            Signal::from_named_raw(signal)
+        } else {
+            None
+        }
+    }
+}
+
+/// Has a signal take its usual effect on this process, even if it is blocked or ignored.
+pub fn raise(signal: i32) {
+    let (only, mut before) = (signal_set([signal]), signal_set([]));
+    // SAFETY: plain system calls on initialised sets.
+    unsafe {
+        libc::signal(signal, libc::SIG_DFL);
+        // It is sent while blocked, so that it takes effect once, whether or not another is pending.
+        libc::raise(signal);
+        libc::pthread_sigmask(libc::SIG_UNBLOCK, &raw const only, &raw mut before);
+        libc::pthread_sigmask(libc::SIG_SETMASK, &raw const before, ptr::null_mut());
     }
 }
 
@@ -130,13 +189,7 @@ pub fn code_of(status: ExitStatus) -> u8 {
 pub fn end_like(status: ExitStatus) -> u8 {
     if let Some(signal) = status.signal() {
         let _ = rustix::process::set_dumpable_behavior(rustix::process::DumpableBehavior::NotDumpable);
-        let only = signal_set([signal]);
-        // SAFETY: plain system calls on an initialised set.
-        unsafe {
-            libc::signal(signal, libc::SIG_DFL);
-            libc::pthread_sigmask(libc::SIG_UNBLOCK, &raw const only, ptr::null_mut());
-            libc::raise(signal);
-        }
+        raise(signal);
     }
     code_of(status)
 }

@@ -27,6 +27,9 @@ pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
 /// Starts every key and token of ours.
 pub const PREFIX: &str = "ceil_";
 
+/// What an agent has in place of a credential.
+pub const STAND_IN: &str = "ceil_stand_in";
+
 /// A credential. It has no `Display`, and its `Debug` hides it.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(transparent)]

@@ -8,9 +8,11 @@ use super::store::{AgentRow, Tx, page_size};
 use super::{Authority, PersonRow};
 use crate::approval::Step;
 use crate::error::{Code, Error, Result};
+use crate::gateway::SealedGuard;
 use crate::policy::{ActionType, Agent, Mode, RuleTarget, Verdict};
 use crate::secret::{self, Secret};
-use crate::wire::{AgentId, AgentSummary, AgentWithKey, Attach, Event, SetRule};
+use crate::threads::lock;
+use crate::wire::{AgentId, AgentSummary, AgentWithKey, Attach, Event, Sealing, SetRule};
 
 impl Authority {
     pub async fn agents(
@@ -102,6 +104,10 @@ impl Authority {
         }
         let agent = visible(&mut tx, &PersonRow::owner(), &attach.agent).await?;
         let lease = self.lease(Leased::Key(attach.key.hash()));
+        if let Some(Sealing { site, variables }) = attach.sealing {
+            let guard = SealedGuard::new(&self.gateway.home, site, Some(&variables));
+            lock(&self.sealed_guards).insert(attach.key.hash(), guard);
+        }
         tx.put_key(&attach.key.hash(), &agent.id, Some(tx.now + TERM)).await?;
         let summary = agent.summary(tx.now);
         tx.commit().await?;

@@ -16,7 +16,7 @@ use crate::gateway::Facts;
 use crate::policy::{ActionType, Change, Effect, ReasonCode, RuleTarget, Tier, Verdict};
 use crate::secret::{self, Secret};
 use crate::threads::to_the_end;
-use crate::wire::{ActionId, Approve, Deny, Event, ProposedAction};
+use crate::wire::{ActionId, Approve, Approver, Deny, Event, ProposedAction};
 
 /// How long an agent that waits gives an approval to start, before it hears that it has to repeat the thing itself.
 const TO_START: TimeDelta = TimeDelta::seconds(60);
@@ -28,12 +28,14 @@ impl Authority {
         person: &PersonRow,
         id: &str,
         how: Approve,
+        approver: Option<Approver>,
     ) -> Result<ProposedAction> {
         if how.send && how.no_send {
             return Err(Code::Invalid.because("send, noSend: give at most one"));
         }
         let (authority, person, id) = (self.clone(), person.clone(), id.to_owned());
-        to_the_end(async move { authority.approve_and_carry_out(&person, &id, how).await }).await
+        to_the_end(async move { authority.approve_and_carry_out(&person, &id, how, approver.as_ref()).await })
+            .await
     }
 
     async fn approve_and_carry_out(
@@ -41,16 +43,17 @@ impl Authority {
         person: &PersonRow,
         id: &str,
         how: Approve,
+        approver: Option<&Approver>,
     ) -> Result<ProposedAction> {
         let (approved, prepared) = if how.send {
-            let (record, facts) = self.prepare_to_send(person, id).await?;
+            let (record, facts) = self.prepare_to_send(person, id, approver).await?;
             let is_new = record.public.status == Status::Pending;
             (if is_new { self.record_approval(person, id, &how).await? } else { record }, Some(facts))
         } else {
             (self.record_approval(person, id, &how).await?, None)
         };
         let is_due = how.send || approved.state.starts_by.is_some();
-        let obstacle = if is_due { self.carry_out(&approved, prepared).await? } else { None };
+        let obstacle = if is_due { self.carry_out(&approved, prepared, approver).await? } else { None };
 
         let mut action = self.once_settled(person, &approved.public.id).await?;
         if action.status == Status::Approved {
@@ -86,7 +89,12 @@ impl Authority {
     }
 
     /// The action may be pending, or approved already and waiting to be sent.
-    async fn prepare_to_send(&self, person: &PersonRow, id: &str) -> Result<(Record, Facts)> {
+    async fn prepare_to_send(
+        &self,
+        person: &PersonRow,
+        id: &str,
+        approver: Option<&Approver>,
+    ) -> Result<(Record, Facts)> {
         let mut tx = self.begin().await?;
         let (agent, record) = find(&mut tx, id).await?;
         require_the_owner(person, &agent)?;
@@ -95,7 +103,7 @@ impl Authority {
             answer(&tx, person, &agent, &mut record.clone(), Step::Approve)?;
         }
         drop(tx);
-        let facts = self.prepare(&record).await.map_err(|obstacle| {
+        let facts = self.prepare(&record, approver).await.map_err(|obstacle| {
             let why = match obstacle {
                 Obstacle::NotHere if record.holding.is_none() => "only the agent can carry this out".into(),
                 obstacle => obstacle.to_string(),
@@ -170,7 +178,7 @@ impl Authority {
         if record.public.basis != Basis::Facts || record.public.status != Status::Approved {
             return Ok(());
         }
-        match to_the_end(async move { self.carry_out(&record, None).await }).await? {
+        match to_the_end(async move { self.carry_out(&record, None, None).await }).await? {
             Some(Obstacle::NotNow(why)) => Err(why),
             Some(Obstacle::NotHere) => Err(Code::Failed
                 .because("it is approved, but the gateway holds nothing to send")

@@ -13,7 +13,7 @@ use crate::error::{Code, Error, Result, log};
 use crate::gateway::{Done, Facts, Job, Kept};
 use crate::policy::{Action, ActionType, Change, Permissions, Push, RefUpdate, Verdict};
 use crate::text::redact_tokens;
-use crate::wire::{ActionId, Event, Outcome, Output, ProposedAction};
+use crate::wire::{ActionId, Approver, Event, Outcome, Output, ProposedAction};
 
 const MOST_OUTPUT: usize = 1 << 20;
 
@@ -93,10 +93,13 @@ fn has_the_shown_tip(record: &Record, push: &Push, update: &RefUpdate) -> bool {
 
 impl Authority {
     /// Examines again what the gateway kept for an action.
-    pub(super) async fn prepare(&self, record: &Record) -> Result<Facts, Obstacle> {
+    pub(super) async fn prepare(
+        &self,
+        record: &Record,
+        approver: Option<&Approver>,
+    ) -> Result<Facts, Obstacle> {
         let (action, holding) = (&record.public, record.holding.as_ref().ok_or(Obstacle::NotHere)?);
-        let access =
-            self.access_with(&action.agent_id, action.credential.as_ref()).await.map_err(Obstacle::NotNow)?;
+        let access = self.access_for(record, approver).await.map_err(Obstacle::NotNow)?;
         let access = access.ok_or_else(|| {
             Obstacle::Changed("its token was replaced or removed, so the agent must ask again".into())
         })?;
@@ -111,7 +114,9 @@ impl Authority {
 
         let mut tx = self.begin().await.map_err(Obstacle::NotNow)?;
         let case = open_case(&mut tx, &facts).await.map_err(Obstacle::NotNow)?;
-        if !is_as_shown(record, &facts, &case) {
+        if case.action.effects.is_empty() && !facts.job().leaves_a_trace()
+            || !is_as_shown(record, &facts, &case)
+        {
             return Err(Obstacle::Changed(what_changed(&action.action, &case.action)));
         }
         if case.decision.policy == Verdict::Deny {
@@ -126,10 +131,11 @@ impl Authority {
         self: &Arc<Self>,
         record: &Record,
         prepared: Option<Facts>,
+        approver: Option<&Approver>,
     ) -> Result<Option<Obstacle>> {
         let prepared = match prepared {
             Some(facts) => Ok(facts),
-            None => self.prepare(record).await,
+            None => self.prepare(record, approver).await,
         };
         let id = &record.public.id;
         let facts = match prepared {
@@ -243,7 +249,7 @@ impl Authority {
             if record.holding.as_ref().is_some_and(|name| idle.contains_key(name)) {
                 let authority = self.clone();
                 tokio::spawn(async move {
-                    authority.carry_out(&record, None).await.map(drop).inspect_err(|why| log(why))
+                    authority.carry_out(&record, None, None).await.map(drop).inspect_err(|why| log(why))
                 });
             }
         }

@@ -183,6 +183,7 @@ impl AtTheGateway<'_> {
         let mut record = self.draft()?;
         record.holding = self.facts.job().keep()?;
         record.state.repeat_key = self.facts.job().repeat_key();
+        record.state.origin = self.facts.job().access.origin();
         self.case.hold(record, evidence).await.map(Some)
     }
 

@@ -3,10 +3,9 @@
 use super::store::{AgentRow, TokenRow, Tx};
 use super::{Authority, PersonRow};
 use crate::error::{Code, Result};
-use crate::gateway::{Access, Upstream};
 use crate::policy::ForgeKind;
 use crate::secret::Secret;
-use crate::wire::{AgentId, Credential, Event, Forge, ForgeSummary, NewForge};
+use crate::wire::{Credential, Event, Forge, ForgeSummary, NewForge};
 use crate::{net, secret};
 
 impl TokenRow {
@@ -14,7 +13,7 @@ impl TokenRow {
         ForgeSummary { forge: self.forge.clone(), person: self.person.name.clone(), shared: self.shared }
     }
 
-    fn credential(&self) -> Credential {
+    pub(super) fn credential(&self) -> Credential {
         Credential {
             source: format!("token {} for {}", self.id, self.forge.host()),
             account: self.person.name.clone(),
@@ -23,7 +22,7 @@ impl TokenRow {
 }
 
 /// For each forge, the token of the agent's owner, or else one that is shared.
-async fn tokens_for(tx: &mut Tx, agent: &AgentRow) -> Result<Vec<TokenRow>> {
+pub(super) async fn tokens_for(tx: &mut Tx, agent: &AgentRow) -> Result<Vec<TokenRow>> {
     let mut tokens = tx.tokens().await?;
     tokens.retain(|token| token.person == agent.owner || token.shared);
     tokens.sort_by_key(|token| (token.forge.host().to_owned(), token.person != agent.owner));
@@ -43,41 +42,6 @@ impl Authority {
     pub async fn forges_for(&self, key: &Secret) -> Result<Vec<Forge>> {
         let (mut tx, agent) = self.begin_as(key).await?;
         Ok(tokens_for(&mut tx, &agent).await?.into_iter().map(|token| token.forge).collect())
-    }
-
-    /// The way to the forge that `is_wanted`, for the agent whose key this is.
-    pub(super) async fn access(&self, key: &Secret, is_wanted: impl Fn(&Forge) -> bool) -> Result<Access> {
-        let (mut tx, agent) = self.begin_as(key).await?;
-        let mut tokens = tokens_for(&mut tx, &agent).await?;
-        // A person's own token for `github.com` goes before one that is shared for `api.github.com`.
-        tokens.sort_by_key(|token| token.person != agent.owner);
-        match tokens.into_iter().find(|token| is_wanted(&token.forge)) {
-            Some(token) => self.access_by(agent.id, token),
-            None => Err(Code::Forbidden
-                .because(format_args!(
-                    "the gateway serves no forge there: {} has no token for it, and none is shared",
-                    agent.owner.name
-                ))
-                .hint("A person adds theirs with `ceiling forge add`.")),
-        }
-    }
-
-    /// `None` unless this very credential is still one that the agent would get.
-    pub(super) async fn access_with(
-        &self,
-        agent: &AgentId,
-        credential: Option<&Credential>,
-    ) -> Result<Option<Access>> {
-        let mut tx = self.begin().await?;
-        let Some(agent) = tx.lock_agent(agent).await? else { return Ok(None) };
-        let mut tokens = tokens_for(&mut tx, &agent).await?.into_iter();
-        let token = tokens.find(|token| Some(&token.credential()) == credential);
-        token.map(|token| self.access_by(agent.id, token)).transpose()
-    }
-
-    fn access_by(&self, agent: AgentId, token: TokenRow) -> Result<Access> {
-        let upstream = Upstream::new(token.forge.clone(), token.credential(), token.token);
-        Ok(Access { gateway: self.gateway.clone(), agent, upstream, config: self.config()? })
     }
 
     /// Adding a host again replaces this person's token and limits for it.

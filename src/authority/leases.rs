@@ -33,6 +33,9 @@ impl Drop for Lease {
             return;
         }
         leases.remove(&self.leased);
+        if let Leased::Key(hash) = &self.leased {
+            lock(&self.authority.sealed_guards).remove(hash);
+        }
         // Guards and doors outlive an authority that stops, and go on with the next one.
         if !*self.authority.stopping.borrow() {
             let (authority, leased) = (self.authority.clone(), self.leased.clone());

@@ -5,6 +5,7 @@
 
 #![deny(clippy::print_stderr, clippy::print_stdout)]
 
+mod access;
 mod agents;
 mod approvals;
 mod approve;
@@ -15,6 +16,7 @@ mod claims;
 mod connections;
 mod crossing;
 mod elevation;
+mod errands;
 mod facts;
 mod forges;
 mod housekeeping;

@@ -11,7 +11,7 @@ use tokio::sync::{oneshot, watch};
 use super::store::{AgentRow, Store, Tx};
 use crate::config::{Config, Home};
 use crate::error::{Code, Error, Result};
-use crate::gateway::Gateway;
+use crate::gateway::{Gateway, SealedGuard};
 use crate::policy::Time;
 use crate::secret::Secret;
 use crate::threads::lock;
@@ -30,6 +30,8 @@ pub struct Authority {
     pub(super) queue: Mutex<Vec<Queued>>,
     /// Counted, since a guard may reconnect before its old connection is seen to close.
     pub(super) leases: Mutex<HashMap<Leased, usize>>,
+    /// By the hashes of their keys, for as long as each has a lease.
+    pub(super) sealed_guards: Mutex<HashMap<String, Arc<SealedGuard>>>,
     pub(super) last_sweep: tokio::sync::Mutex<LastSweep>,
     /// How often this process has given each answer.
     pub(super) answers: Mutex<BTreeMap<&'static str, u64>>,
@@ -80,6 +82,7 @@ impl Authority {
             config: Mutex::new(config.map(Arc::new)),
             queue: Mutex::default(),
             leases: Mutex::default(),
+            sealed_guards: Mutex::default(),
             last_sweep: tokio::sync::Mutex::default(),
             answers: Mutex::default(),
             changed: watch::Sender::new(()),

@@ -10,7 +10,9 @@ use super::facts::{FromTheDoor, Ruling};
 use super::repeats::Ran;
 use super::{Authority, auto_merge};
 use crate::error::{Code, Result};
-use crate::gateway::{self, Access, Done, Job, Leave, Received, SubmissionReader, Visit, WriteResult};
+use crate::gateway::{
+    self, Access, Done, Job, Leave, Place, Received, Scheme, SubmissionReader, Visit, WriteResult,
+};
 use crate::secret::Secret;
 use crate::threads::to_the_end;
 use crate::wire::{CallTag, Event, LfsPush, RepeatedPush, Submitted};
@@ -19,11 +21,11 @@ impl Authority {
     /// `key` is an agent's, or that of the leave of a command which the gateway is running.
     pub(super) async fn visit(self: Arc<Self>, key: &Secret, request: Request) -> Result<Response> {
         let (head, body) = request.into_parts();
-        let (host, _) = gateway::host_asked_for(&head.uri)?;
+        let (host, path) = gateway::host_asked_for(&head.uri)?;
         let leave = self.gateway.leaves.with_key(key);
         let access = match &leave {
             Some(leave) => self.access_under(leave, &host)?,
-            None => self.access(key, |forge| forge.hosts().contains(&host)).await?,
+            None => self.access(key, Place::of_a_request(host, path)?).await?,
         };
         let visit = Visit::new(access, &head)?;
         let door = FromTheDoor { tag: visit.tag.clone(), ..FromTheDoor::default() };
@@ -44,8 +46,7 @@ impl Authority {
         if !leave.upstream.forge.hosts().contains(host) {
             return Err(Code::Forbidden.because(format_args!("{} is not for {host}", leave.action)));
         }
-        let (agent, upstream) = (leave.agent.clone(), leave.upstream.clone());
-        Ok(Access { gateway: self.gateway.clone(), agent, upstream, config: self.config()? })
+        self.access_through(leave.agent.clone(), leave.upstream.clone())
     }
 
     /// Each write of a command is a row in the log, with the forge's answer.
@@ -78,7 +79,7 @@ impl Authority {
         drop(self.begin_as(key).await?);
         let reader = SubmissionReader::start(body).await?;
         let host = reader.host()?.to_lowercase();
-        let access = self.access(key, |forge| forge.host() == host).await?;
+        let access = self.access(key, Place::Host(host, Scheme::Api)).await?;
         let tag = reader.submission.call.clone().map(|id| CallTag { id, asks: None });
         let door = FromTheDoor { tag, restrictions: reader.submission.restrictions.clone() };
         let Some(job) = reader.into_job(access).await? else { return Ok(Submitted::GoOn) };
@@ -90,7 +91,7 @@ impl Authority {
     }
 
     pub(super) async fn submit_lfs_push(self: Arc<Self>, key: &Secret, push: LfsPush) -> Result<Submitted> {
-        let access = self.access(key, |forge| forge.repository_at(&push.url).is_some()).await?;
+        let access = self.access_to(key, &push.url).await?;
         let job = Job::of_lfs_push(access, &push)?;
         let door = FromTheDoor { tag: None, restrictions: push.restrictions };
         to_the_end(async move { self.submit(job, door).await }).await.map(submitted_of)
@@ -98,9 +99,9 @@ impl Authority {
 
     /// Git sends nothing for a push that the forge has already, so the door asks whether it is a repeat.
     pub(super) async fn repeated_push(&self, key: &Secret, push: RepeatedPush) -> Result<Submitted> {
-        let access = self.access(key, |forge| forge.repository_at(&push.url).is_some()).await?;
-        let forge = &access.upstream.forge;
-        let url = forge.repository_at(&push.url).map(|repository| forge.url_of(repository.path()));
+        let access = self.access_to(key, &push.url).await?;
+        let url =
+            access.upstream.repository_at(&push.url).map(|repository| access.upstream.url_of(&repository));
         let key = url.map(|url| gateway::push_repeat_key(&url, push.refs, &push.options));
         let tag = push.call.map(|id| CallTag { id, asks: None });
         Ok(self.earlier_run(&access.agent, key, tag.as_ref()).await?.map_or(Submitted::GoOn, Submitted::from))
@@ -118,7 +119,7 @@ fn result_of(ruling: Ruling) -> WriteResult {
     }
 }
 
-fn submitted_of(ruling: Ruling) -> Submitted {
+pub(super) fn submitted_of(ruling: Ruling) -> Submitted {
     match ruling {
         Ruling::Nothing => Submitted::GoOn,
         Ruling::Stopped(action) => Submitted::stopped(action),

@@ -1,14 +1,19 @@
 //! `ceiling approve`
 
-use serde::Serialize;
+use std::time::Duration;
 
 use super::output::{paint, status_style};
 use super::{Output, action_path, people};
+use crate::client::segment;
+use crate::config::Home;
 use crate::doors::Gated;
+use crate::environment::Environment;
+use crate::error::Result;
+use crate::gateway::Terminal;
 use crate::text::{one_line, printable, timestamp};
-use crate::wire::{Approve, ProposedAction, Status};
+use crate::wire::{Approve, ApproveHere, Approver, ProposedAction, Status};
 
-/// Approve actions, each once and for exactly what it shows, and carry out those at the gateway
+/// Approve actions, each once and for exactly what it shows, and carry out those that the trusted side holds
 #[derive(clap::Args)]
 pub struct Args {
     /// An action's id, or the start of it
@@ -33,27 +38,32 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, out: Output) -> Gated<u8> {
-        answer(
-            out,
-            &self.ids,
-            "/approve",
-            &Approve {
-                minutes: self.minutes,
-                always: self.always,
-                with_pr: self.with_pr,
-                send: self.send,
-                no_send: self.no_send,
-            },
-        )
+        let Self { minutes, always, with_pr, send, no_send, .. } = self;
+        let (how, client) = (Approve { minutes, always, with_pr, send, no_send }, people()?.carrying_out());
+        if client.is_remote() {
+            return answer(out, &self.ids, |id| client.post(&action_path(id, "/approve"), &how));
+        }
+        let terminal = Terminal::open(&Home::locate()?)?;
+        let approver =
+            Approver { variables: Environment::of_this_process().sent(), socket: terminal.socket.clone() };
+        let (here, client) = (ApproveHere { how, approver }, client.with_patience(Duration::from_hours(24)));
+        answer(out, &self.ids, |id| {
+            let approving =
+                || client.post::<ProposedAction>(&format!("/local/approvals/{}/approve", segment(id)), &here);
+            let (action, has_run_here) = terminal.during(out.json, approving)?;
+            // The person has just watched its output go by.
+            action.map(|action| {
+                if has_run_here && !out.json { ProposedAction { output: None, ..action } } else { action }
+            })
+        })
     }
 }
 
 /// Answers each action in turn, and stops at the first that can't be. One id prints an object, several an array.
-pub fn answer(out: Output, ids: &[String], route: &str, body: &impl Serialize) -> Gated<u8> {
-    let client = people()?.carrying_out();
+pub fn answer(out: Output, ids: &[String], send: impl Fn(&str) -> Result<ProposedAction>) -> Gated<u8> {
     let mut answered: Vec<ProposedAction> = Vec::new();
     for id in ids {
-        answered.push(client.post(&action_path(id, route), body).map_err(|mut why| {
+        answered.push(send(id).map_err(|mut why| {
             if !answered.is_empty() {
                 let before: Vec<String> =
                     answered.iter().map(|action| format!("{} is {}", action.id, action.status)).collect();

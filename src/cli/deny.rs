@@ -1,6 +1,6 @@
 //! `ceiling deny`
 
-use super::Output;
+use super::{Output, action_path, people};
 use crate::doors::Gated;
 use crate::wire::Deny;
 
@@ -17,6 +17,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, out: Output) -> Gated<u8> {
-        super::approve::answer(out, &self.ids, "/deny", &Deny { reason: self.reason })
+        let (client, how) = (people()?, Deny { reason: self.reason });
+        super::approve::answer(out, &self.ids, |id| client.post(&action_path(id, "/deny"), &how))
     }
 }

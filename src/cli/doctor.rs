@@ -31,6 +31,7 @@ fn describe(report: &Report) -> String {
         Setup::OneUser => {
             "Set-up: one user. It stops mistakes and retries, not an agent that works round it."
         }
+        Setup::Sealed => "Set-up: sealed. The agent has no credential of the person's, but for what is lent.",
         Setup::SeparateUser => {
             "Set-up: separate user. The agent can't reach the store, the policy or the people's routes."
         }

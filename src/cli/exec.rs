@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::io::Write;
+use std::os::fd::AsRawFd;
 use std::path::PathBuf;
 
 use super::{As, Output};
@@ -24,6 +25,9 @@ pub struct Args {
     /// Write the exit status, and what was held or denied, to this file as JSON
     #[arg(long, value_name = "FILE")]
     report: Option<PathBuf>,
+    /// Ask a person to have it run outside the seal, as them
+    #[arg(long)]
+    outside: bool,
     #[command(flatten)]
     who: As,
     /// A command and its arguments, in place of a line
@@ -52,13 +56,34 @@ impl Args {
         }
     }
 
+    /// A seal shows no file that the report could go to, so it gets one that is open.
+    fn in_a_new_guard(self) -> Gated<u8> {
+        let mut args: Vec<OsString> = std::env::args_os().skip(1).collect();
+        let Some(path) = &self.report else { return self.who.in_a_guard(args) };
+        let file = std::fs::File::create(path)
+            .and_then(|file| Ok(rustix::io::dup(file)?))
+            .context(path.display())?;
+        let by_descriptor = format!("/dev/fd/{}", file.as_raw_fd());
+        let at =
+            args.iter().position(|arg| arg.as_encoded_bytes().starts_with(b"--report")).unwrap_or_default();
+        let count = if args.get(at).is_some_and(|arg| arg == "--report") { 2 } else { 1 };
+        args.splice(at..at + count, ["--report".into(), by_descriptor.into()]);
+        self.who.in_a_guard(args)
+    }
+
     pub fn run(self, _: Output) -> Gated<u8> {
-        let Some(guard) = Guard::find()? else { return self.who.again_in_a_guard() };
+        let Some(guard) = Guard::find()? else { return self.in_a_new_guard() };
         // Opened first, so that a report that can't be written stops the command, and no older one is left.
         let report =
             self.report.map(|path| std::fs::File::create(&path).context(path.display())).transpose()?;
         let script = self.line.map_or(Script::Argv(self.argv), Script::Line);
-        let ended = line::exec(&guard, &script, self.wait.map(|wait| wait.0));
+        let patience = self.wait.map(|wait| wait.0);
+        let outside =
+            self.outside.then(|| line::exec_outside(&guard, &script, patience).transpose()).flatten();
+        let ended = outside.map_or_else(
+            || line::exec(&guard, &script, patience),
+            |ran| ran.map(|status| (status, Vec::new())),
+        );
         if let Some(mut file) = report {
             let (status, stops) = ended.as_ref().map_or_else(
                 |stop| (stop.exit_status(), std::slice::from_ref(stop)),

@@ -1,6 +1,7 @@
 //! The command line: a file for each command.
 
 mod agent;
+mod apparmor;
 mod approve;
 mod caller;
 mod check;
@@ -102,6 +103,7 @@ commands! {
     Install(install::Args),
     Uninstall(uninstall::Args),
     Doctor(doctor::Args),
+    Apparmor(apparmor::Args),
     Status(status::Args),
     Wait(wait::Args),
     Check(check::Args),

@@ -1,16 +1,21 @@
 //! `ceiling sealed`
 
+use std::ffi::OsString;
+
 use super::Output;
 use crate::doors::Gated;
+use crate::gateway;
 
-/// Run the command that standard input describes, in a seal; only the authority starts this
+/// Make a seal for a task of the gateway's; only the trusted side starts this
 #[derive(clap::Args)]
 #[command(hide = true)]
-pub struct Args {}
+pub struct Args {
+    #[arg(last = true)]
+    args: Vec<OsString>,
+}
 
 impl Args {
-    #[expect(clippy::unused_self, reason = "every command has this signature")]
     pub fn run(self, _: Output) -> Gated<u8> {
-        Ok(crate::gateway::run_sealed()?)
+        Ok(gateway::run_task(&self.args)?.map_or_else(gateway::run_sealed, Ok)?)
     }
 }

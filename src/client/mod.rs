@@ -4,7 +4,8 @@ mod address;
 mod local;
 mod unix;
 
-use std::io::{BufRead, BufReader, Read};
+use std::io::{BufRead, BufReader, Read, Write};
+use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
 pub use address::{Address, failure_note};
@@ -123,6 +124,30 @@ impl Client {
         let mut first = String::new();
         lines.read_line(&mut first).map_err(|cause| self.unreachable(cause))?;
         Ok((serde_json::from_str(&first).map_err(|cause| self.unreachable(cause))?, Lease(lines)))
+    }
+
+    /// A connection that has left HTTP for another protocol. Only an authority on this machine has any.
+    pub fn upgraded(&self, path: &str, header: &str) -> Result<BufReader<UnixStream>> {
+        let (Address::Socket(socket), Some(key)) = (&self.address, &self.credential) else {
+            return Err(Code::Forbidden.because("an authority on another machine has no key of the person's"));
+        };
+        let ask = || {
+            let mut stream = unix::connect(socket, None)?;
+            let own =
+                format!("authorization: Bearer {}\r\n{VERSION_HEADER}: {VERSION}\r\n{header}", key.expose());
+            stream.write_all(format!("GET {path} HTTP/1.1\r\nhost: localhost\r\nconnection: upgrade\r\nupgrade: git\r\n{own}\r\n\r\n").as_bytes())?;
+            let mut reply = BufReader::with_capacity(256 << 10, stream);
+            let head: Vec<String> =
+                (&mut reply).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+            std::io::Result::Ok((head.first().is_some_and(|status| status.contains(" 101 ")), reply))
+        };
+        match ask().map_err(|cause| self.unreachable(cause))? {
+            (true, stream) => Ok(stream),
+            (false, body) => {
+                Err(serde::Deserialize::deserialize(&mut serde_json::Deserializer::from_reader(body))
+                    .unwrap_or_else(|cause| self.unreachable(cause)))
+            }
+        }
     }
 
     fn request(

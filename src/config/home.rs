@@ -49,6 +49,11 @@ impl Home {
         self.state.join("agents.sock")
     }
 
+    /// What is kept for sealed agents from run to run.
+    pub fn seals(&self) -> PathBuf {
+        self.state.join("seals")
+    }
+
     pub fn guards(&self) -> PathBuf {
         self.state.join("guards")
     }

@@ -8,7 +8,7 @@ use std::path::Path;
 
 pub use file::{read_named, read_permissions, read_secret, read_text};
 pub use home::{Home, SocketPath, create_private_dir};
-pub use policy_file::{PolicyFile, Settings};
+pub use policy_file::{Opened, PolicyFile, Settings};
 use serde::{Deserialize, Serialize};
 
 use crate::error::Result;

@@ -26,6 +26,14 @@ pub struct PolicyFile {
     agent_branches: Option<Vec<String>>,
     /// Directories for throwaway repositories. Each is absolute, or starts with `~/`.
     scratch: Option<Vec<PathBuf>>,
+    /// Whether `ceiling run` seals the agent in.
+    seal: Option<bool>,
+    /// More directories that a sealed agent may read. Each is absolute, or starts with `~/`.
+    read: Vec<PathBuf>,
+    /// More directories that a sealed agent may write.
+    write: Vec<PathBuf>,
+    /// What a sealed agent gets for real: a login such as `docker` or `ssh`, a variable, or a socket's path.
+    lend: Vec<String>,
     /// How long a request waits for an answer, and an approval or a denial stands.
     expire_after: Option<Span>,
     /// How long audit rows and finished actions are kept. Left out, they are kept for good.
@@ -42,11 +50,23 @@ pub struct PolicyFile {
     tool: Vec<Tool>,
 }
 
+/// What a seal opens beyond the workspace.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Opened {
+    pub read: Vec<PathBuf>,
+    pub write: Vec<PathBuf>,
+    pub lend: Vec<String>,
+}
+
 /// The policy in force.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Settings {
     pub policy: Policy,
     pub scratch: Vec<PathBuf>,
+    #[serde(default)]
+    pub is_unsealed: bool,
+    #[serde(default)]
+    pub opened: Opened,
     pub expire_after: Duration,
     pub keep_log_for: Option<Duration>,
     pub max_push_mib: u64,
@@ -62,13 +82,18 @@ impl Settings {
         for tool in &own.tool {
             tool.check_examples().map_err(|why| broken(path, why))?;
         }
-        if let Some(dir) =
-            own.scratch.iter().flatten().find(|dir| !dir.is_absolute() && !dir.starts_with("~"))
-        {
-            return Err(broken(
-                path,
-                format_args!("scratch: {} must be absolute, or start with ~/", dir.display()),
-            ));
+        let lists = [
+            ("scratch", own.scratch.as_deref().unwrap_or_default()),
+            ("read", &own.read),
+            ("write", &own.write),
+        ];
+        for (key, dirs) in lists {
+            if let Some(dir) = dirs.iter().find(|dir| !dir.is_absolute() && !dir.starts_with("~")) {
+                return Err(broken(
+                    path,
+                    format_args!("{key}: {} must be absolute, or start with ~/", dir.display()),
+                ));
+            }
         }
         // To the parser `6M` is six minutes, and whoever meant months would lose their log.
         if own.keep_log_for.is_some_and(|span| span.0 < Duration::from_hours(24)) {
@@ -93,6 +118,8 @@ impl Settings {
                 agent_branches: short_names(own.agent_branches.or(default.agent_branches), "refs/heads/"),
             },
             scratch: own.scratch.or(default.scratch).unwrap_or_default(),
+            is_unsealed: own.seal.or(default.seal) == Some(false),
+            opened: Opened { read: own.read, write: own.write, lend: own.lend },
             expire_after: own.expire_after.or(default.expire_after).unwrap_or_default().0,
             keep_log_for: own.keep_log_for.map(|span| span.0),
             max_push_mib: own.max_push_mib.or(default.max_push_mib).unwrap_or_default().into(),

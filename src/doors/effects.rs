@@ -3,7 +3,8 @@
 use std::ffi::OsString;
 
 use super::real::Real;
-use super::{Scene, binding, containers, forge, git};
+use super::{Scene, containers, forge, git};
+use crate::binding;
 use crate::classify::Call;
 use crate::error::Result;
 use crate::policy::{ActionType, Effect};

@@ -4,7 +4,7 @@ use std::ffi::{CStr, OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use super::{Gated, Guard, Scene, git, layout, real, shim};
+use super::{Gated, Guard, Scene, git, layout, real, shim, sign};
 use crate::classify::{catalogue, forge};
 use crate::error::Code;
 use crate::route::ssh;
@@ -73,8 +73,10 @@ impl Entry {
                 }
             }
             (ssh::DIR, _) if name == ssh::NAME => {
-                Ok(ssh::stand_in(|| git::Programs::of_parent(&guard).asking(), args))
+                Ok(ssh::stand_in(|| git::Programs::of_parent(&guard).asking(), || guard.client(), args))
             }
+            (ssh::DIR, _) if name == ssh::RECEIVE_PACK => Ok(ssh::receive_pack(args)),
+            (sign::DIR, _) => sign::stand_in(&guard, name, args),
             (_, Some(layout::EXEC)) => git::nested(&guard, dir, name, args),
             _ => shim::shim(&guard, name, args),
         }

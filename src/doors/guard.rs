@@ -4,6 +4,7 @@ use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 
 use super::manifest::{Manifest, workspace_by_files};
+use super::sealed::Sealed;
 use super::{git, layout, real};
 use crate::client::{self, Client, Lease};
 use crate::config::{self, Home, PERMISSIONS_FILE, POLICY_FILE, Settings};
@@ -23,6 +24,7 @@ pub struct Guard {
     pub(crate) manifest: Manifest,
     settings: OnceCell<Result<Settings>>,
     pub(super) scratch: OnceCell<Vec<PathBuf>>,
+    sealed: OnceCell<Option<Sealed>>,
     restrictions: OnceCell<Result<Permissions>>,
     client: OnceCell<Result<(Client, Option<Lease>)>>,
 }
@@ -43,6 +45,7 @@ impl Guard {
             manifest,
             settings: OnceCell::new(),
             scratch: OnceCell::new(),
+            sealed: OnceCell::new(),
             restrictions: OnceCell::new(),
             client: OnceCell::new(),
         }
@@ -90,6 +93,12 @@ impl Guard {
             Place::Dir(dir) => Some(dir),
             Place::Outside { .. } => None,
         }
+    }
+
+    /// `None` if the guard has no seal.
+    pub fn sealed(&self) -> Option<&Sealed> {
+        let read = || serde_json::from_slice(&std::fs::read(self.dir()?.join(layout::SEAL)).ok()?).ok();
+        self.manifest.is_sealed.then(|| self.sealed.get_or_init(read).as_ref())?
     }
 
     /// Where the shim for a program is, or would be.
@@ -152,7 +161,8 @@ impl Guard {
                         .because("this process is inside a guard, but can't find it")
                         .hint("Call `ceiling` by name.")
                 })?;
-                let attach = Attach { agent: agent.clone(), key: Secret::generate('g')?, again: false };
+                let attach =
+                    Attach { agent: agent.clone(), key: Secret::generate('g')?, again: false, sealing: None };
                 let (_, lease): (AgentSummary, _) = client::people(home)?.lease("/local/attach", &attach)?;
                 Ok((Client::new(self.manifest.server.clone(), Some(attach.key)), Some(lease)))
             }

@@ -4,6 +4,8 @@
 pub const BINARY: &str = "ceiling";
 pub const MANIFEST: &str = "guard.json";
 pub const SETTINGS: &str = "settings.json";
+/// What a sealed guard's doors are told of the seal.
+pub const SEAL: &str = "seal.json";
 pub const SHIMS: &str = "bin";
 /// Every hook, each chaining to the repository's own.
 pub const HOOKS: &str = "hooks";

@@ -31,6 +31,8 @@ pub(crate) struct Manifest {
     pub own_tools: Vec<String>,
     /// The owner's config and state, if the agent is meant to be another user.
     pub owner: Option<Home>,
+    #[serde(default)]
+    pub is_sealed: bool,
 }
 
 impl Manifest {
@@ -42,6 +44,7 @@ impl Manifest {
             config_dir: home.config.clone(),
             scratch: None,
             owner: None,
+            is_sealed: false,
             workspaces,
             started_at: chrono::Utc::now(),
             own_tools: own_tools.iter().flat_map(|tool| tool.names.clone()).collect(),

@@ -1,9 +1,9 @@
 //! The doors, and the gate that they share. They run on the agent's side, so nothing that they say is trusted.
 
-mod binding;
 pub mod containers;
 mod effects;
 mod entry;
+pub mod errand;
 pub mod forge;
 pub mod gate;
 pub(crate) mod git;
@@ -16,7 +16,9 @@ pub(crate) mod real;
 pub mod report;
 mod scene;
 pub(crate) mod scratch;
+pub mod sealed;
 mod shim;
+pub(crate) mod sign;
 pub mod tagged;
 pub mod tracking;
 pub mod typed;

@@ -12,13 +12,14 @@ use std::rc::Rc;
 use super::Guard;
 use super::git::Programs;
 use super::real::{self, Real};
+use crate::binding::{Whereabouts, descriptor_named};
 use crate::classify::catalogue::Tool;
 use crate::classify::git::{GitFacts, means_rebase};
 use crate::classify::shell::{Place, Stage};
 use crate::classify::{Route, Surroundings, World};
 use crate::memory_file;
 use crate::policy::Triggers;
-use crate::repo::{Git, GitConfig, Location};
+use crate::repo::{Git, GitConfig, Location, resolve_links};
 
 static NO_TRIGGERS: Triggers = Triggers(Vec::new());
 
@@ -135,20 +136,37 @@ impl<'a> Scene<'a> {
             (Some(fd), Stdin::Own) => keep_and_read(fd),
             (Some(0), Stdin::Text(text)) => memory_file::holding(text.as_bytes()).ok(),
             (Some(_), _) => None,
-            (None, _) => File::open(Some(self.path(path)).filter(|path| path.is_file())?).ok(),
+            (None, _) => self.open_file(&self.path(path)),
         }
     }
 }
 
-pub(crate) fn descriptor_named(path: &str) -> Option<RawFd> {
-    match path {
-        "-" | "/dev/stdin" => Some(0),
-        _ => path
-            .strip_prefix("/dev/fd/")
-            .or(path.strip_prefix("/proc/self/fd/"))?
-            .parse()
-            .ok()
-            .filter(|fd| ![1, 2].contains(fd)),
+impl Whereabouts for Scene<'_> {
+    fn directory(&self) -> PathBuf {
+        Scene::directory(self)
+    }
+
+    fn git(&self) -> Git {
+        Scene::git(self, &[])
+    }
+
+    fn locate(&self, name: &str) -> Option<PathBuf> {
+        self.path(name).canonicalize().ok()
+    }
+
+    fn open_stream(&self, name: &str) -> Option<File> {
+        self.open(name)
+    }
+
+    fn open_file(&self, path: &Path) -> Option<File> {
+        File::open(Some(path).filter(|path| path.is_file())?).ok()
+    }
+
+    fn is_the_agents(&self, dir: &Path, is_a_deploy: bool) -> bool {
+        let is_near = is_a_deploy || dir.starts_with(resolve_links(&Scene::directory(self)));
+        self.guard.manifest.workspaces.iter().any(|workspace| dir.starts_with(workspace))
+            || self.guard.is_scratch(dir)
+            || dir.components().count() > 2 && is_near
     }
 }
 

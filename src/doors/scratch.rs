@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use super::Guard;
 use crate::policy::Push;
 use crate::repo::{local_path, repository_at, resolve_links};
+use crate::sockets::TcpSocket;
 
 /// Where package managers clone and build: a variable that moves the cache, and where it is otherwise.
 const CACHES: &[(&str, &str, &[&str])] = &[
@@ -53,7 +54,15 @@ impl Guard {
         };
         let roots =
             self.manifest.scratch.as_ref().unwrap_or_else(|| self.scratch.get_or_init(outside_a_guard));
-        roots.iter().any(|root| path.starts_with(root))
+        // A seal's /tmp is scratch, but not what is mounted into it.
+        let is_mounted_in = |root: &PathBuf| {
+            let opened = self
+                .sealed()
+                .into_iter()
+                .flat_map(|sealed| sealed.sight.writable.iter().chain(&sealed.sight.readable));
+            root == Path::new("/tmp") && opened.into_iter().any(|dir| path.starts_with(dir))
+        };
+        roots.iter().any(|root| path.starts_with(root) && !is_mounted_in(root))
     }
 
     /// A repository's refs are what a commit or a push changes, so they decide, wherever its directory is.
@@ -68,6 +77,24 @@ impl Guard {
         let stays = |path: PathBuf| {
             self.is_scratch_repository(&repository_at(&path).map_or(path, |(_, common)| common))
         };
-        push.doubt.is_none() && local_path(url, top).is_some_and(stays)
+        // Elsewhere the agent has the person's credentials, and a port on loopback may be a tunnel to a forge.
+        let is_the_agents_server =
+            || self.manifest.is_sealed && self.is_scratch(top) && listens_in_the_seal(url);
+        push.doubt.is_none() && local_path(url, top).map_or_else(is_the_agents_server, stays)
     }
+}
+
+/// Whether `url` is on loopback, at a port that one of the seal's own processes listens on.
+fn listens_in_the_seal(url: &str) -> bool {
+    const LISTENING: &str = "0A";
+    let url = gix_url::parse(url).ok().filter(|url| url.host().is_some_and(crate::net::is_loopback));
+    let Some(port) = url.and_then(|url| url.port_or_default()).map(|port| format!(":{port:04X}")) else {
+        return false;
+    };
+    let mut listeners = TcpSocket::all()
+        .filter(|socket| socket.state == LISTENING && socket.local.ends_with(&port))
+        .peekable();
+    listeners.peek().is_some()
+        && listeners
+            .all(|socket| crate::files::entries("/proc".as_ref()).any(|process| socket.is_open_in(&process)))
 }

@@ -8,11 +8,11 @@ use super::forge::routed::Routed;
 use super::gate::{self, Gate};
 use super::line::Pushes;
 use super::real::Real;
-use super::{Gated, Guard, Scene, git, line};
+use super::{Gated, Guard, Scene, errand, git, line};
 use crate::classify::shell::{Found, survey_argv};
 use crate::classify::{Call, classify};
 use crate::error::Result;
-use crate::policy::Effect;
+use crate::policy::{ActionType, Effect};
 use crate::process::{could_not_start, end_like};
 use crate::route::Routes;
 use crate::text;
@@ -34,7 +34,20 @@ pub(crate) fn shim(guard: &Guard, name: &str, args: &[OsString]) -> Gated<u8> {
         !is_harmless(&scene, &real, name, args, call)
             || guard.restricts(&Effect::ordinary(call.reading().words))
     };
-    if !is_of_note(&call, args) && run_inside(&scene, name, args, &call)?.1.is_empty() {
+    let (commands, unshimmed) = run_inside(&scene, name, args, &call)?;
+    if let (true, Call::Other(reading)) = (guard.manifest.is_sealed, &call) {
+        let argv = [&[name.into()], args].concat();
+        let is_wanted = |found: &Found| {
+            found.reading.effects.iter().any(|effect| effect.action_type == ActionType::Deploy)
+        };
+        let runs_a_deploy = unshimmed.iter().filter_map(|&position| commands.get(position)).any(is_wanted);
+        if (runs_a_deploy || errand::is_wanted(guard, &text::lossy(&argv), reading))
+            && let Some(status) = errand::run(&scene, &argv, reading, false, gate::patience()?)?
+        {
+            return Ok(end_like(status));
+        }
+    }
+    if unshimmed.is_empty() && !is_of_note(&call, args) {
         return Ok(real.launch(args).exec());
     }
 

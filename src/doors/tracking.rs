@@ -2,6 +2,8 @@
 
 use super::Scene;
 use crate::policy::{Change, RepoId};
+use crate::repo::Destination;
+use crate::route::Routes;
 use crate::wire::{ProposedAction, Status};
 
 /// Only in the repository here, and only where git has learnt nothing newer. A failure leaves it to the next fetch.
@@ -9,11 +11,15 @@ pub fn catch_up(scene: &Scene, sent: &ProposedAction) {
     if sent.status != Status::Executed {
         return;
     }
-    let git = scene.git(&[]);
+    let (git, routes) = (scene.git(&[]), Routes::of_this_process());
+    let top = scene.location(&[]).map(|location| location.top).unwrap_or_default();
     for push in sent.action.pushes() {
         let config = scene.config(&[]);
-        let remotes =
-            config.each("remote", "url").filter(|(_, url)| RepoId::of_url(url) == RepoId::of_url(&push.url));
+        let shown = |url: &str| {
+            let url = routes.as_ref().map_or(url.into(), |routes| routes.unaliased(url));
+            RepoId::of_url(&Destination { remote: String::new(), url }.shown(&top))
+        };
+        let remotes = config.each("remote", "url").filter(|(_, url)| shown(url) == RepoId::of_url(&push.url));
         for (remote, _) in remotes {
             for update in &push.updates {
                 let Some(branch) = update.branch() else { continue };

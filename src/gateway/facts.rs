@@ -1,9 +1,12 @@
 //! What the gateway worked out that a job does. Only the gateway makes these, and they can't be read from JSON.
 
+use futures_util::future::try_join_all;
+
 use super::api::RequestPlan;
 use super::changed::Changed;
 use super::command::CommandPlan;
 use super::done::Done;
+use super::errand::ErrandPlan;
 use super::git::PushPlan;
 use super::job::{Job, Work};
 use super::leave::Leave;
@@ -23,6 +26,8 @@ enum Plan {
     Request(Box<RequestPlan>),
     Command(Box<CommandPlan>),
     Steps(Vec<CommandPlan>),
+    /// Several are only ever described.
+    Errands(Vec<ErrandPlan>),
 }
 
 impl Job {
@@ -40,6 +45,10 @@ impl Job {
                 }
                 Plan::Steps(plans)
             }
+            Work::Errand(errand) => Plan::Errands(vec![ErrandPlan::of(errand, access).await?]),
+            Work::Errands(errands) => Plan::Errands(
+                try_join_all(errands.iter().map(|errand| ErrandPlan::of(errand, access))).await?,
+            ),
         };
         Ok(Facts { job: self.clone(), plan })
     }
@@ -60,6 +69,10 @@ impl Facts {
                 let lines: Vec<String> = steps.iter().map(CommandPlan::line).collect();
                 (lines.join("\n"), steps.iter().flat_map(|step| step.effects.clone()).collect())
             }
+            Plan::Errands(errands) => {
+                let lines: Vec<&str> = errands.iter().map(|errand| errand.line.as_str()).collect();
+                (lines.join("\n"), errands.iter().flat_map(|errand| errand.effects.clone()).collect())
+            }
         };
         redact_action(Action { command, effects, ..Action::default() })
     }
@@ -71,6 +84,7 @@ impl Facts {
             Plan::Request(request) => vec![&mut request.effects],
             Plan::Command(command) => vec![&mut command.effects],
             Plan::Steps(steps) => steps.iter_mut().map(|step| &mut step.effects).collect(),
+            Plan::Errands(_) => Vec::new(),
         };
         lists.into_iter().flatten()
     }
@@ -78,7 +92,7 @@ impl Facts {
     /// Each pull request that it changes, with the effects of the request or the command that does so.
     pub fn changes_mut(&mut self) -> Vec<(&Changed, &mut Vec<Effect>)> {
         let all = match &mut self.plan {
-            Plan::Push(_) => Vec::new(),
+            Plan::Push(_) | Plan::Errands(_) => Vec::new(),
             Plan::Request(request) => vec![(&request.changed, &mut request.effects)],
             Plan::Command(command) => vec![(&command.changed, &mut command.effects)],
             Plan::Steps(steps) => steps.iter_mut().map(|step| (&step.changed, &mut step.effects)).collect(),
@@ -91,7 +105,7 @@ impl Facts {
         match &self.plan {
             Plan::Request(request) => request.changed.as_ref(),
             Plan::Command(command) => command.changed.as_ref(),
-            Plan::Push(_) | Plan::Steps(_) => None,
+            Plan::Push(_) | Plan::Steps(_) | Plan::Errands(_) => None,
         }
     }
 
@@ -100,7 +114,7 @@ impl Facts {
         match &self.plan {
             Plan::Push(plan) => Some(&plan.push),
             Plan::Command(command) => command.push.as_ref().map(|plan| &plan.push),
-            Plan::Request(_) | Plan::Steps(_) => None,
+            Plan::Request(_) | Plan::Steps(_) | Plan::Errands(_) => None,
         }
     }
 
@@ -114,13 +128,19 @@ impl Facts {
 
     pub async fn evidence(&self) -> Result<Evidence> {
         let (access, holding) = (&self.job.access, &self.job.holding);
+        let mut evidence = Evidence::default();
         let commands = match &self.plan {
             Plan::Push(push) => return push.evidence().await,
             Plan::Request(request) => return Ok(request.evidence()),
             Plan::Command(command) => std::slice::from_ref(&**command),
             Plan::Steps(steps) => steps,
+            Plan::Errands(errands) => {
+                for errand in errands {
+                    evidence.extend(errand.evidence().await?);
+                }
+                return Ok(evidence);
+            }
         };
-        let mut evidence = Evidence::default();
         for command in commands {
             evidence.extend(command.evidence(access, holding).await?);
         }
@@ -133,7 +153,12 @@ impl Facts {
             Plan::Push(push) => push.send(access, holding, &permit).await,
             Plan::Request(request) => request.send(access, holding, &permit).await,
             Plan::Command(command) => command.run(access, holding, id, permit).await,
-            Plan::Steps(_) => Done::not_sent("a line's steps are carried out as the line reaches them"),
+            Plan::Errands(mut errands) if !self.job.is_only_described() => {
+                errands.remove(0).carry_out(access, permit).await
+            }
+            Plan::Steps(_) | Plan::Errands(_) => {
+                Done::not_sent("a line's steps are carried out as the line reaches them")
+            }
         }
     }
 }

@@ -15,6 +15,8 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use super::upstream::PATIENCE;
 use crate::config::create_private_dir;
 use crate::error::{Code, Context, Result};
+use crate::files::entries;
+use crate::policy::RepoId;
 use crate::secret;
 use crate::threads::lock;
 use crate::wire::AgentId;
@@ -105,9 +107,9 @@ impl Holding {
         self.dir.parent().unwrap_or(&self.dir)
     }
 
-    /// Where this agent's LFS objects for a repository wait for their push.
+    /// Where this agent's LFS objects for a repository wait for their push, which may go by another protocol.
     pub fn staged_for(&self, url: &str) -> PathBuf {
-        self.agents_dir().join(STAGED).join(secret::sha256(url))
+        self.agents_dir().join(STAGED).join(secret::sha256(RepoId::of_url(url).to_string()))
     }
 
     /// Makes it outlast its job.
@@ -171,10 +173,6 @@ pub fn reader_of(body: axum::body::Body) -> impl tokio::io::AsyncBufRead + Unpin
         body.into_data_stream(),
         std::io::Error::other,
     ))
-}
-
-pub fn entries(dir: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path())
 }
 
 pub fn modified(path: &Path) -> Option<SystemTime> {

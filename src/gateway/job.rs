@@ -10,6 +10,8 @@ use super::command::ReceivedCommand;
 use super::git::ReceivedPush;
 use super::holding::Holding;
 use crate::error::{Context, Result};
+use crate::secret::sha256;
+use crate::wire::Errand;
 
 const WORK_FILE: &str = "work.json";
 
@@ -21,6 +23,9 @@ pub enum Work {
     Command(ReceivedCommand),
     /// Commands of a line that has yet to start. They are only ever described.
     Steps(Vec<ReceivedCommand>),
+    Errand(Errand),
+    /// As `Steps`.
+    Errands(Vec<Errand>),
 }
 
 #[derive(Clone)]
@@ -34,7 +39,8 @@ impl Job {
     /// Keeps the job for a person's answer, and returns the name by which it is found again.
     /// `None` for one that an approval doesn't carry out.
     pub fn keep(&self) -> Result<Option<String>> {
-        if matches!(self.work, Work::Steps(_)) {
+        // A tag has the time in it, so only the text that git makes next can be signed.
+        if self.is_only_described() || matches!(self.work, Work::Errand(Errand::Signature(_))) {
             return Ok(None);
         }
         self.holding.keep(WORK_FILE, &serde_json::to_vec(&self.work).context("can't write the request")?)?;
@@ -52,10 +58,13 @@ impl Job {
     /// The same when the agent does the same again, whatever has happened on the forge since.
     pub fn repeat_key(&self) -> Option<String> {
         match &self.work {
-            Work::Push(push) => push.repeat_key(&self.access.upstream.forge),
+            Work::Push(push) => push.repeat_key(&self.access.upstream),
             Work::Request(request) => Some(request.repeat_key()),
             Work::Command(command) => Some(command.repeat_key()),
-            Work::Steps(_) => None,
+            Work::Steps(_) | Work::Errands(_) | Work::Errand(Errand::Signature(_)) => None,
+            Work::Errand(errand) => {
+                Some(sha256(format!("errand {:?} {errand:?}", self.access.origin()?.site.workspace)))
+            }
         }
     }
 
@@ -65,6 +74,6 @@ impl Job {
     }
 
     pub fn is_only_described(&self) -> bool {
-        matches!(self.work, Work::Steps(_))
+        matches!(self.work, Work::Steps(_) | Work::Errands(_))
     }
 }

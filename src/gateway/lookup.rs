@@ -8,7 +8,8 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 use url::Url;
 
-use super::upstream::{Scheme, Upstream};
+use super::token::Scheme;
+use super::upstream::Upstream;
 use crate::classify::forge::pull_request::{PullRequestFacts, full_name, gitlab_fork, member};
 use crate::error::{Code, Result};
 use crate::policy::{ForgeKind, PullRequestId, RepoId};

@@ -7,12 +7,16 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant, SystemTime};
 
-use super::holding::{entries, modified, size_of_dir};
+use super::borrowed::{Direct, SealedGuard};
+use super::holding::{modified, size_of_dir};
 use super::scrub::Scrubber;
-use super::upstream::{PATIENCE, Scheme, Upstream};
-use crate::config::create_private_dir;
+use super::seed::seed;
+use super::upstream::{PATIENCE, Upstream};
+use crate::config::{Home, create_private_dir};
 use crate::error::{Code, Context, Result};
+use crate::files::entries;
 use crate::repo::{Git, Limits, RemoteRefs};
+use crate::seal::{installed, trusted_path};
 use crate::threads::lock;
 
 /// What forges keep for their pull requests, which can be many and can't be pushed to.
@@ -30,13 +34,17 @@ type LastLook = Option<(Instant, Result<RemoteRefs>)>;
 #[derive(Clone)]
 pub struct Mirrors {
     dir: PathBuf,
+    ceiling: Home,
     /// Locked while a mirror is updated or removed.
     each: Arc<Mutex<HashMap<PathBuf, Arc<Mutex<LastLook>>>>>,
 }
 
 #[derive(Clone)]
 pub struct Mirror {
+    /// As a person sees it.
     pub url: String,
+    /// As git is given it.
+    pub remote: String,
     pub git: Git,
     pub scrubber: Scrubber,
     dir: PathBuf,
@@ -44,13 +52,16 @@ pub struct Mirror {
     all: Mirrors,
     /// The most bytes that all mirrors may take.
     quota: u64,
+    /// The guard whose workspace may have most of the objects already.
+    seed: Option<Arc<SealedGuard>>,
 }
 
-/// A git that reads no config and no variable of the authority's user, and runs no hook.
-pub fn isolated_git() -> Git {
-    let mut git = Git::new("git").within(Limits::FOR_A_TRANSFER);
-    git.vars.extend(std::env::vars_os().filter(|(name, _)| name != "PATH").map(|(name, _)| (name, None)));
-    git.vars.extend(std::env::var_os("SSL_CERT_FILE").map(|file| ("GIT_SSL_CAINFO".into(), Some(file))));
+/// A git that reads no config and no variable of the authority's user, and runs no hook. If the PATH has none that
+/// can be trusted, it fails to start.
+pub fn isolated_git(ceiling: &Home) -> Git {
+    let search = trusted_path(ceiling);
+    let git = Git::isolated(installed(ceiling, "git").unwrap_or("/nonexistent/git".into()));
+    let mut git = git.within(Limits::FOR_A_TRANSFER).with_var("PATH", search);
     let patience = format!("http.lowSpeedTime={}", PATIENCE.as_secs());
     #[rustfmt::skip]
     let settings = [
@@ -58,30 +69,38 @@ pub fn isolated_git() -> Git {
         "http.lowSpeedLimit=1", &patience,
     ];
     git.globals.extend(settings.into_iter().flat_map(|setting| ["-c".into(), setting.into()]));
-    let vars = [
-        ("GIT_CONFIG_NOSYSTEM", "1"),
-        ("GIT_CONFIG_GLOBAL", "/dev/null"),
-        ("GIT_TERMINAL_PROMPT", "0"),
-        ("GIT_ALLOW_PROTOCOL", "http:https"),
-    ];
-    vars.into_iter().fold(git, |git, (name, value)| git.with_var(name, value))
+    git.with_var("GIT_ALLOW_PROTOCOL", "http:https")
 }
 
 impl Mirrors {
-    pub(super) fn new(dir: PathBuf) -> Self {
-        Self { dir, each: Arc::default() }
+    pub(super) fn new(ceiling: &Home) -> Self {
+        Self { dir: ceiling.private().join("mirrors"), ceiling: ceiling.clone(), each: Arc::default() }
     }
 
-    /// Each person has their own, since one's token may read what another's can't.
+    /// Each account has its own, since one's token may read what another's can't.
     pub(super) fn of(&self, upstream: &Upstream, repository: &str, quota: u64) -> Mirror {
-        let url = upstream.forge.url_of(repository);
-        let dir = self.dir.join(crate::secret::sha256(format!("{} {url}", upstream.credential.account)));
-        // The token is in git's environment, which other users can't read, and never in its arguments.
-        let header = format!("Authorization: {}", upstream.authorization(Scheme::Git));
-        let git =
-            isolated_git().with_var("GIT_DIR", &dir).with_config(&format!("http.{url}.extraHeader"), &header);
-        let last_look = self.last_look_at(&dir);
-        Mirror { url, git, scrubber: upstream.scrubber(), dir, last_look, all: self.clone(), quota }
+        let (git, remote) = upstream.for_git(isolated_git(&self.ceiling), repository);
+        let dir = self.dir.join(crate::secret::sha256(format!("{} {remote}", upstream.credential.account)));
+        Mirror {
+            url: upstream.url_of(repository),
+            remote,
+            git: git.with_var("GIT_DIR", &dir),
+            scrubber: upstream.scrubber(),
+            last_look: self.last_look_at(&dir),
+            dir,
+            all: self.clone(),
+            quota,
+            seed: None,
+        }
+    }
+
+    /// How many bytes the copies have that are being made for the first time.
+    pub fn copied_so_far(&self) -> Option<u64> {
+        let is_being_made = |dir: &PathBuf| {
+            lock(&self.each).get(&dir.with_extension("")).is_some_and(|look| look.try_lock().is_err())
+        };
+        let aside = entries(&self.dir).filter(|dir| dir.extension().is_some()).filter(is_being_made);
+        aside.map(|dir| size_of_dir(&dir)).reduce(|sum, size| sum + size)
     }
 
     fn last_look_at(&self, dir: &Path) -> Arc<Mutex<LastLook>> {
@@ -100,7 +119,7 @@ impl Mirrors {
                 let _alone = lock(&last_look);
                 let when_needed =
                     ["-c", "gc.auto=6700", "-c", "gc.autoDetach=false", "gc", "--auto", "--quiet"];
-                let _ = isolated_git().with_var("GIT_DIR", &dir).bytes(&when_needed);
+                let _ = isolated_git(&self.ceiling).with_var("GIT_DIR", &dir).bytes(&when_needed);
             }
         }
         self.shrink_to(quota);
@@ -139,6 +158,10 @@ fn is_mirrored(name: &str) -> bool {
 }
 
 impl Mirror {
+    pub(super) fn seeded_from(self, seed: Option<Arc<SealedGuard>>) -> Self {
+        Self { seed, ..self }
+    }
+
     pub fn objects(&self) -> PathBuf {
         self.dir.join("objects")
     }
@@ -157,7 +180,7 @@ impl Mirror {
             Code::Unavailable.because(format_args!(
                 "{}: {}",
                 self.url,
-                self.scrubber.text(why.message.as_bytes())
+                Direct::explained(&self.scrubber.text(why.message.as_bytes()))
             ))
         });
         *last_look = Some((Instant::now(), refs.clone()));
@@ -189,13 +212,20 @@ impl Mirror {
         if !self.dir.join(USED_STAMP).exists() {
             self.clone_afresh()?;
         }
-        let mut forge = RemoteRefs::fetch(&self.git, &self.url)?;
+        let mut forge = RemoteRefs::fetch(&self.git, &self.remote)?;
         forge.tips.retain(|name, _| is_mirrored(name));
         if self.tips()? != forge.tips {
             self.remove_stale_locks();
             let left_out = NOT_MIRRORED.iter().map(|kind| format!("^refs/{kind}/*"));
-            let fetch =
-                ["fetch", "--prune", "--no-tags", "--no-write-fetch-head", "--", &self.url, "+refs/*:refs/*"];
+            let fetch = [
+                "fetch",
+                "--prune",
+                "--no-tags",
+                "--no-write-fetch-head",
+                "--",
+                &self.remote,
+                "+refs/*:refs/*",
+            ];
             self.git.bytes(&fetch.map(String::from).into_iter().chain(left_out).collect::<Vec<_>>())?;
         }
         File::create(self.dir.join(USED_STAMP)).context(CANT_WRITE)?;
@@ -209,8 +239,12 @@ impl Mirror {
         let _ = fs::remove_dir_all(&aside);
         let mut outside = self.git.clone();
         outside.vars.push(("GIT_DIR".into(), None));
-        let clone = ["clone", "--bare", "--template=", "--", &self.url].map(OsStr::new);
-        outside.bytes(&[&clone[..], &[aside.as_os_str()]].concat())?;
+        let guard = self.seed.as_ref().filter(|_| !self.remote.starts_with('/'));
+        if guard.is_none_or(|guard| seed(&outside, &aside, guard, &self.remote).is_err()) {
+            let _ = fs::remove_dir_all(&aside);
+            let clone = ["clone", "--bare", "--template=", "--", &self.remote].map(OsStr::new);
+            outside.bytes(&[&clone[..], &[aside.as_os_str()]].concat())?;
+        }
         let _ = fs::remove_dir_all(&self.dir);
         fs::rename(aside, &self.dir).context(CANT_WRITE)?;
         self.all.shrink_to(self.quota);

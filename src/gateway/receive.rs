@@ -8,7 +8,7 @@ use super::git::{self, Service};
 use super::job::{Job, Work};
 use super::respond::{Client, WriteResult};
 use super::visit::Visit;
-use crate::error::Result;
+use crate::error::{Code, Error, Result};
 
 pub enum Received {
     Answered(Response),
@@ -21,6 +21,7 @@ pub async fn receive(visit: Visit, body: Body) -> Received {
         Some((repository, service)) => for_git(visit, repository, service, body)
             .await
             .unwrap_or_else(|why| Received::Answered(git::refusal(&why))),
+        None if visit.access.upstream.direct.is_some() => Received::Answered(git::refusal(&no_api())),
         None => for_the_api(visit, body).await.unwrap_or_else(|why| Received::Answered(api::refusal(&why))),
     }
 }
@@ -33,6 +34,7 @@ async fn for_git(visit: Visit, repository: String, service: Service, body: Body)
         Service::LfsBatch => git::lfs_batch(&visit, &repository, body).await?,
         Service::LfsDownload(object) => git::lfs_download(&visit, &repository, object).await?,
         Service::LfsUpload(object) => git::lfs_upload(&visit, &repository, object, body).await?,
+        Service::LfsLock if visit.access.upstream.direct.is_some() => return Err(no_api()),
         Service::LfsLock => {
             let holding = visit.access.new_holding()?;
             let work = Work::Request(ReceivedRequest::of_a_lock(&visit, repository, body).await?);
@@ -65,6 +67,10 @@ async fn for_the_api(visit: Visit, body: Body) -> Result<Received> {
     }
     let job = Job { access: visit.access.clone(), work: Work::Request(request), holding };
     Ok(write(job, Client::Api(visit.into())))
+}
+
+fn no_api() -> Error {
+    Code::NotFound.because("this repository is reached by git alone")
 }
 
 fn write(job: Job, client: Client) -> Received {

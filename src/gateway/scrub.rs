@@ -3,17 +3,13 @@
 use std::sync::LazyLock;
 
 use axum::body::Bytes;
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
 use futures_util::{Stream, StreamExt, stream};
 use regex::bytes::Regex;
 
-use crate::secret::Secret;
+use super::token::Token;
 
-/// The credential that git and LFS are sent with. Each forge takes a token as the password of any user.
-pub fn basic(token: &Secret) -> String {
-    BASE64_STANDARD.encode(format!("x-access-token:{}", token.expose()))
-}
+/// A shorter password would be found all over a reply by chance.
+const SHORTEST: usize = 8;
 
 /// GitLab's record of a project or a group, and GitHub's of a repository, have these among their ordinary members.
 static SECRET_MEMBER: LazyLock<Option<Regex>> =
@@ -23,13 +19,16 @@ const LONGEST_MEMBER: usize = 256;
 #[derive(Clone)]
 pub struct Scrubber {
     /// As it is, and as git sends it.
-    forms: [String; 2],
+    forms: Vec<String>,
     is_for_json: bool,
 }
 
 impl Scrubber {
-    pub fn of(token: &Secret) -> Self {
-        Self { forms: [token.expose().into(), basic(token).trim_end_matches('=').into()], is_for_json: false }
+    pub fn of(token: Option<&Token>) -> Self {
+        let forms =
+            |token: &Token| [token.secret.expose().into(), token.basic().trim_end_matches('=').into()];
+        let forms = token.into_iter().flat_map(forms).filter(|form: &String| form.len() >= SHORTEST);
+        Self { forms: forms.collect(), is_for_json: false }
     }
 
     /// Also masks a record's secrets if `reply` is one of the API's own, and not a file that it serves.
@@ -86,13 +85,13 @@ impl Scrubber {
 
 #[tokio::test]
 async fn the_token_is_masked_wherever_the_chunks_break() {
-    let token = Secret::new("forge-token-0123");
-    let reply = format!("a {} b Basic {} c", token.expose(), basic(&token));
+    let token = Token { user: None, secret: crate::secret::Secret::new("forge-token-0123") };
+    let reply = format!("a {} b Basic {} c", token.secret.expose(), token.basic());
     for size in 1..reply.len() {
         let chunks = stream::iter(
             reply.as_bytes().chunks(size).map(|chunk| Ok::<_, ()>(Bytes::copy_from_slice(chunk))),
         );
-        let sent: Vec<_> = Scrubber::of(&token).stream(chunks).map(Result::unwrap).collect().await;
+        let sent: Vec<_> = Scrubber::of(Some(&token)).stream(chunks).map(Result::unwrap).collect().await;
         assert_eq!(sent.concat(), format!("a {} b Basic {}== c", "*".repeat(16), "*".repeat(42)).as_bytes());
     }
 }

@@ -1,4 +1,4 @@
-//! Takes in what a door submits by itself: a gh or glab command, or the LFS objects of `git lfs push`.
+//! Takes in what a door submits by itself: a gh or glab command, an errand, or the LFS objects of `git lfs push`.
 
 use axum::body::Body;
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt};
@@ -11,7 +11,7 @@ use super::job::{Job, Work};
 use super::lookup::is_a_repository_name;
 use super::upstream::PATIENCE;
 use crate::error::{Code, Context, Result};
-use crate::wire::{LfsPush, MAX_BODY, Submission};
+use crate::wire::{Errand, LfsPush, MAX_BODY, Submission};
 
 const MOST_COMMANDS: usize = 50;
 
@@ -66,10 +66,19 @@ impl SubmissionReader {
 }
 
 impl Job {
+    pub fn of_errands(access: Access, mut errands: Vec<Errand>, ahead: bool) -> Result<Self> {
+        let work = match errands.len() {
+            1..=MOST_COMMANDS if ahead => Work::Errands(errands),
+            1 => Work::Errand(errands.remove(0)),
+            _ => return Err(Code::Limit.because("errands: too many, or none")),
+        };
+        Ok(Self { holding: access.new_holding()?, access, work })
+    }
+
     pub fn of_lfs_push(access: Access, push: &LfsPush) -> Result<Self> {
+        let repository = access.upstream.repository_at(&push.url);
         let repository =
-            access.upstream.forge.repository_at(&push.url).map(|repository| repository.path().to_owned());
-        let repository = repository.filter(|path| is_a_repository_name(path));
+            repository.filter(|path| access.upstream.direct.is_some() || is_a_repository_name(path));
         let repository = repository.ok_or_else(|| Code::Invalid.because("url: it names no repository"))?;
         let holding = access.new_holding()?;
         let work =

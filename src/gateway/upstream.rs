@@ -1,16 +1,21 @@
 //! Sends a request to a forge with its token.
 
-use std::sync::OnceLock;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use axum::http::{HeaderValue, Method, header};
+use axum::http::{HeaderValue, Method, StatusCode, header};
 use reqwest::{RequestBuilder, Response};
 use url::Url;
 
-use super::scrub::{Scrubber, basic};
+use super::borrowed::Direct;
+use super::network::Network;
+use super::scrub::Scrubber;
+use super::token::{Scheme, Token};
 use crate::error::{Code, Context, Error, Result};
+use crate::repo::Git;
 use crate::secret::Secret;
-use crate::wire::{Credential, Forge};
+use crate::wire::{Credential, Forge, direct_forge, direct_name};
 
 /// How long a forge may be silent.
 pub const PATIENCE: Duration = Duration::from_secs(60);
@@ -22,14 +27,13 @@ pub const UPLOAD_PATIENCE: Duration = Duration::from_hours(1);
 pub struct Upstream {
     pub forge: Forge,
     pub credential: Credential,
-    token: Secret,
-}
-
-/// How the forge takes its token.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Scheme {
-    Git,
-    Api,
+    /// Or why there is none. What is public can still be read.
+    token: Result<Token>,
+    /// The forge has refused the token, which may have been renewed since.
+    was_refused: Arc<AtomicBool>,
+    network: Network,
+    /// Then `forge` only stands in for this one repository.
+    pub direct: Option<Arc<Direct>>,
 }
 
 /// A request that got no answer.
@@ -45,24 +49,68 @@ impl From<Unanswered> for Error {
     }
 }
 
-/// No redirect is followed and no proxy is used, so the token goes to the URL that it is sent to and nowhere else.
-fn client() -> Result<&'static reqwest::Client> {
-    static CLIENT: OnceLock<Result<reqwest::Client>> = OnceLock::new();
-    let build = || {
-        crate::net::cryptography();
-        let builder = reqwest::Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none());
-        builder
-            .user_agent("ceiling")
-            .connect_timeout(Duration::from_secs(10))
-            .build()
-            .context("can't set up TLS")
-    };
-    CLIENT.get_or_init(build).as_ref().map_err(Clone::clone)
-}
-
 impl Upstream {
-    pub fn new(forge: Forge, credential: Credential, token: Secret) -> Self {
-        Self { forge, credential, token }
+    pub fn new(forge: Forge, credential: Credential, secret: Secret) -> Self {
+        Self::borrowed(forge, Ok((Token { user: None, secret }, credential)), Network::default())
+    }
+
+    pub(super) fn borrowed(forge: Forge, found: Result<(Token, Credential)>, network: Network) -> Self {
+        let nobodys = || Credential { source: "no credential".into(), account: "nobody".into() };
+        let credential = found.as_ref().map_or_else(|_| nobodys(), |(_, credential)| credential.clone());
+        let token = found.map(|(token, _)| token);
+        Self { forge, credential, token, was_refused: Arc::default(), network, direct: None }
+    }
+
+    /// For work that reaches no forge.
+    pub(super) fn nowhere(credential: Credential) -> Self {
+        let none = Err(Code::Forbidden.because("there is no forge here"));
+        Self { credential, ..Self::borrowed(direct_forge(), none, Network::default()) }
+    }
+
+    pub(super) fn direct(direct: Direct, network: Network) -> Self {
+        let nowhere = Self::nowhere(direct.credential.clone());
+        Self { network, direct: Some(direct.into()), ..nowhere }
+    }
+
+    pub(super) fn lacks_a_credential(&self) -> bool {
+        self.direct.is_none() && self.token.is_err() || self.was_refused.load(Ordering::Relaxed)
+    }
+
+    /// For a forge that has answered 401.
+    pub(super) fn refusal(&self) -> Error {
+        let (url, Credential { source, .. }) = (&self.forge.url, &self.credential);
+        match &self.token {
+            Ok(_) => Code::Forbidden.because(format_args!("{url} refused the gateway's token ({source})")),
+            Err(why) => {
+                Code::Forbidden.because(format_args!("{url} wants a credential, and none was found: {why}"))
+            }
+        }
+    }
+
+    /// The one spelling by which the gateway knows a repository, and a person sees it.
+    pub fn url_of(&self, repository: &str) -> String {
+        self.direct.as_ref().map_or_else(|| self.forge.url_of(repository), |direct| direct.url.clone())
+    }
+
+    /// The repository that a remote's URL names here.
+    pub fn repository_at(&self, url: &str) -> Option<String> {
+        match &self.direct {
+            Some(direct) => Some(direct_name(&direct.remote)),
+            None => self.forge.repository_at(url).map(|repository| repository.path().to_owned()),
+        }
+    }
+
+    /// Lets `git` reach a repository, and returns it with the URL to give it.
+    pub(super) fn for_git(&self, git: Git, repository: &str) -> (Git, String) {
+        if let Some(direct) = &self.direct {
+            return (direct.for_git(git), direct.remote.clone());
+        }
+        // The token is in git's environment, which other users can't read, and never in its arguments.
+        let url = self.forge.url_of(repository);
+        let key = format!("http.{url}.extraHeader");
+        let header =
+            self.token.as_ref().ok().map(|token| format!("Authorization: {}", token.header(Scheme::Git, "")));
+        (self.network.for_git(git).with_configs(header.as_deref().map(|header| (&*key, header))), url)
     }
 
     /// The URL of `path` on one of the forge's hosts, with `.` and `..` resolved.
@@ -82,27 +130,22 @@ impl Upstream {
     }
 
     pub(super) fn scrubber(&self) -> Scrubber {
-        Scrubber::of(&self.token)
-    }
-
-    pub(super) fn authorization(&self, scheme: Scheme) -> String {
-        match scheme {
-            Scheme::Git => format!("Basic {}", basic(&self.token)),
-            Scheme::Api => format!("Bearer {}", self.token.expose()),
-        }
+        Scrubber::of(self.token.as_ref().ok())
     }
 
     pub(super) fn request(&self, method: Method, url: Url, scheme: Scheme) -> Result<RequestBuilder> {
-        if !self.owns(&url) {
+        if !self.owns(&url) || self.direct.is_some() {
             return Err(Code::Forbidden.because("the gateway sends a forge's token to that forge only"));
         }
-        let mut token = HeaderValue::from_str(&self.authorization(scheme)).context("the forge's token")?;
+        let Ok(token) = &self.token else { return self.anonymous(method, url) };
+        let mut token =
+            HeaderValue::from_str(&token.header(scheme, url.path())).context("the forge's token")?;
         token.set_sensitive(true);
         Ok(self.anonymous(method, url)?.header(header::AUTHORIZATION, token))
     }
 
     pub(super) fn anonymous(&self, method: Method, url: Url) -> Result<RequestBuilder> {
-        Ok(client()?.request(method, url))
+        Ok(self.network.client()?.request(method, url))
     }
 
     /// Returns once the reply's head is there.
@@ -112,7 +155,10 @@ impl Upstream {
         patience: Duration,
     ) -> Result<Response, Unanswered> {
         match tokio::time::timeout(patience, request.send()).await {
-            Ok(Ok(reply)) => Ok(reply),
+            Ok(Ok(reply)) => {
+                self.was_refused.fetch_or(reply.status() == StatusCode::UNAUTHORIZED, Ordering::Relaxed);
+                Ok(reply)
+            }
             Ok(Err(cause)) => {
                 Err(Unanswered { was_never_sent: cause.is_connect(), error: self.down(cause.without_url()) })
             }

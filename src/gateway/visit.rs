@@ -7,7 +7,8 @@ use axum::response::{IntoResponse, Response};
 use url::Url;
 
 use super::access::Access;
-use super::upstream::{PATIENCE, Scheme, UPLOAD_PATIENCE};
+use super::token::Scheme;
+use super::upstream::{PATIENCE, UPLOAD_PATIENCE};
 use crate::error::{Code, Result};
 use crate::wire::{BASE_HEADER, CALL_HEADER, CallTag, GATEWAY};
 

@@ -42,6 +42,7 @@ pub enum ActionType {
     SecretRead,
     ForgeAdmin,
     GitMerge,
+    Outside,
     Deploy,
     Sudo,
     RequestElevation,
@@ -76,6 +77,7 @@ impl ActionType {
             Self::GitMerge
             | Self::Deploy
             | Self::Sudo
+            | Self::Outside
             | Self::ContainerRemove
             | Self::SecretRead
             | Self::ForgeAdmin
@@ -104,6 +106,7 @@ impl ActionType {
             Self::SecretRead => "reading a secret",
             Self::ForgeAdmin => "administering the forge",
             Self::GitMerge => "a merge",
+            Self::Outside => "a command outside the seal",
             Self::Deploy => "a deploy",
             Self::Sudo => "running as another user",
             Self::RequestElevation => "an elevation",

@@ -2,6 +2,7 @@
 
 use super::git::{Asked, Git};
 use crate::error::Result;
+use crate::memory_file;
 
 #[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub struct GitConfig(Vec<Entry>);
@@ -20,12 +21,28 @@ impl GitConfig {
         Self::finish(Self::start(git))
     }
 
+    /// One file's settings, without those that it includes.
+    pub fn of_text(git: &Git, text: &[u8]) -> Result<Self> {
+        let listed = git.text_reading(
+            &["config", "--file", "-", "--list", "--show-scope", "-z"],
+            memory_file::holding(text)?,
+        );
+        Ok(Self::listed(&listed?))
+    }
+
+    pub fn push(&mut self, key: &str, value: &str) {
+        self.0.push(Entry { key: key.into(), value: Some(value.into()), for_this_command: false });
+    }
+
     pub fn start(git: &Git) -> Asked {
         git.start(&["config", "--list", "--show-scope", "-z"])
     }
 
     pub fn finish(asked: Asked) -> Result<Self> {
-        let text = asked.text()?;
+        Ok(Self::listed(&asked.text()?))
+    }
+
+    fn listed(text: &str) -> Self {
         let mut fields = text.split('\0');
         let entries = std::iter::from_fn(|| {
             let (scope, entry) = (fields.next()?, fields.next()?);
@@ -33,7 +50,7 @@ impl GitConfig {
                 entry.split_once('\n').map_or((entry, None), |(key, value)| (key, Some(value.into())));
             Some(Entry { key: key.into(), value, for_this_command: scope == "command" })
         });
-        Ok(Self(entries.collect()))
+        Self(entries.collect())
     }
 
     pub fn entries(&self) -> impl DoubleEndedIterator<Item = (&str, &str)> {
@@ -125,4 +142,23 @@ impl GitConfig {
         let keys = [format!("branch.{branch}.remote"), format!("branch.{branch}.merge")];
         self.0.iter().any(|entry| entry.for_this_command && keys.contains(&entry.key))
     }
+}
+
+/// Settings as they are written in a config file.
+pub fn config_section(name: &str, subsection: Option<&str>, settings: &[(&str, &str)]) -> String {
+    let quoted =
+        |text: &str| format!("\"{}\"", text.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n"));
+    let heading =
+        subsection.map_or(format!("[{name}]\n"), |subsection| format!("[{name} {}]\n", quoted(subsection)));
+    let lines = settings.iter().map(|(variable, value)| format!("\t{variable} = {}\n", quoted(value)));
+    std::iter::once(heading).chain(lines).collect()
+}
+
+/// Includes `file` for the repository at `git_dir`, and for its worktrees.
+pub fn in_repository(git_dir: &std::path::Path, file: &str) -> String {
+    let escape = |c: char| if "*?[\\".contains(c) { format!("\\{c}") } else { c.into() };
+    let pattern: String = git_dir.to_string_lossy().chars().map(escape).collect();
+    let include =
+        |end| config_section("includeIf", Some(&format!("gitdir:{pattern}{end}")), &[("path", file)]);
+    ["", "/worktrees/*"].map(include).concat()
 }

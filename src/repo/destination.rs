@@ -102,6 +102,12 @@ pub(super) fn push_urls(config: &GitConfig, remote: &str) -> Vec<String> {
     if for_pushing.is_empty() { plainly(&urls) } else { for_pushing }
 }
 
+/// Where a remote with this URL fetches from and pushes to.
+pub fn urls_of(config: &GitConfig, url: &str) -> Vec<String> {
+    let fetched = rewritten(config, "insteadof", url).unwrap_or(url.into());
+    [fetched].into_iter().chain(rewritten(config, "pushinsteadof", url)).collect()
+}
+
 /// The longest prefix wins, and of two as long, the first.
 fn rewritten(config: &GitConfig, variable: &str, url: &str) -> Option<String> {
     let fitting =

@@ -49,6 +49,15 @@ impl Git {
         Self { program: program.into(), ..Self::default() }
     }
 
+    /// A git that reads no config and no variable of this process's, and asks nobody anything.
+    pub fn isolated(program: impl Into<PathBuf>) -> Self {
+        let vars = std::env::vars_os().map(|(name, _)| (name, None)).collect();
+        let set =
+            [("GIT_CONFIG_NOSYSTEM", "1"), ("GIT_CONFIG_GLOBAL", "/dev/null"), ("GIT_TERMINAL_PROMPT", "0")];
+        set.into_iter()
+            .fold(Self { vars, ..Self::new(program) }, |git, (name, value)| git.with_var(name, value))
+    }
+
     pub fn command(&self, args: &[impl AsRef<OsStr>]) -> Command {
         let mut command = Command::new(&self.program);
         command.args(&self.globals).args(args);
@@ -126,11 +135,19 @@ impl Git {
 
     /// The same git, with one more setting. It goes in the environment, so it may hold a secret.
     pub fn with_config(&self, key: &str, value: &str) -> Self {
+        self.with_configs([(key, value)])
+    }
+
+    pub fn with_configs<'a>(&self, settings: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
         const COUNT: &str = "GIT_CONFIG_COUNT";
-        let count = self.var(COUNT).and_then(|count| count.to_str()?.parse::<usize>().ok()).unwrap_or(0);
-        self.with_var(COUNT, (count + 1).to_string())
-            .with_var(&format!("GIT_CONFIG_KEY_{count}"), key)
-            .with_var(&format!("GIT_CONFIG_VALUE_{count}"), value)
+        let mut count = self.var(COUNT).and_then(|count| count.to_str()?.parse::<usize>().ok()).unwrap_or(0);
+        let mut git = self.clone();
+        for (key, value) in settings {
+            git.vars.push((format!("GIT_CONFIG_KEY_{count}").into(), Some(key.into())));
+            git.vars.push((format!("GIT_CONFIG_VALUE_{count}").into(), Some(value.into())));
+            count += 1;
+        }
+        git.with_var(COUNT, count.to_string())
     }
 
     /// A variable as git would see it.
@@ -172,6 +189,11 @@ impl Asked {
         let complaint = String::from_utf8_lossy(&output.stderr);
         let is_the_cause = |line: &&str| line.starts_with("fatal: ") || line.starts_with("error: ");
         let cause = complaint.lines().find(is_the_cause).or(complaint.lines().next()).unwrap_or("failed");
+        // Git knows only that ssh has ended. Ssh has said why.
+        let of_ssh =
+            complaint.lines().take_while(|line| *line != cause).filter(|line| !line.trim().is_empty()).last();
+        let cause =
+            of_ssh.filter(|_| cause.contains("Could not read from remote")).unwrap_or(cause).trim_end();
         Err(Code::Failed.because(format_args!("git: {cause}")))
     }
 

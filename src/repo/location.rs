@@ -2,7 +2,9 @@
 
 use std::ffi::OsStr;
 use std::fs;
+use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Component, Path, PathBuf};
 
 use super::git::{Asked, Git};
@@ -43,21 +45,28 @@ impl Location {
 /// The git directory that a push to this path would write to, and the common directory that holds its refs.
 /// Git tries the same suffixes, and follows a `.git` file.
 pub fn repository_at(path: &Path) -> Option<(PathBuf, PathBuf)> {
-    let pointer = |file: &Path, prefix: &str| {
-        let text = fs::read(file).ok()?;
-        Some(file.parent()?.join(OsStr::from_bytes(text.trim_ascii_end().strip_prefix(prefix.as_bytes())?)))
-    };
     ["/.git", "", ".git/.git", ".git"].into_iter().find_map(|suffix| {
         let mut candidate = path.components().as_path().as_os_str().to_owned();
         candidate.push(suffix);
         let candidate = PathBuf::from(candidate);
-        let git_dir = if candidate.is_file() { pointer(&candidate, "gitdir: ")? } else { candidate };
-        let common_dir = pointer(&git_dir.join("commondir"), "").unwrap_or_else(|| git_dir.clone());
+        let git_dir = if candidate.is_file() { pointed_to(&candidate, "gitdir: ")? } else { candidate };
+        let common_dir = pointed_to(&git_dir.join("commondir"), "").unwrap_or_else(|| git_dir.clone());
         let whole = git_dir.join("HEAD").is_file()
             && common_dir.join("objects").is_dir()
             && common_dir.join("refs").is_dir();
         whole.then_some((git_dir, fs::canonicalize(common_dir).ok()?))
     })
+}
+
+/// The path that follows `prefix` in one of git's files. Git drops only line ends, and stops at a NUL.
+pub fn pointed_to(file: &Path, prefix: &str) -> Option<PathBuf> {
+    const LARGEST: u64 = 1 << 20;
+    let mut text = Vec::new();
+    let opened = fs::File::options().read(true).custom_flags(libc::O_NONBLOCK).open(file);
+    opened.ok()?.take(LARGEST + 1).read_to_end(&mut text).ok()?;
+    let end = text.iter().rposition(|byte| !b"\r\n".contains(byte))?;
+    let path = text.get(..=end)?.split(|&byte| byte == 0).next()?.strip_prefix(prefix.as_bytes())?;
+    Some(file.parent()?.join(OsStr::from_bytes(path)))
 }
 
 /// An absolute path with its links resolved, as far as it exists.

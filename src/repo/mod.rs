@@ -11,12 +11,12 @@ mod refspec;
 mod remote;
 mod snapshot;
 
-pub use config::GitConfig;
-pub use destination::{Destination, local_path};
+pub use config::{GitConfig, config_section, in_repository};
+pub use destination::{Destination, local_path, urls_of};
 pub use evidence::{Range, evidence};
 pub use git::{Git, Limits};
 pub use history::Ancestry;
-pub use location::{Location, repository_at, resolve_links};
+pub use location::{Location, pointed_to, repository_at, resolve_links};
 pub use plan::{Outlook, plan};
 pub use remote::RemoteRefs;
 pub use snapshot::Snapshot;

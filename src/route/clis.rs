@@ -6,17 +6,16 @@ use serde_json::json;
 use serde_norway::{Mapping, Value};
 
 use super::address::RelayAddress;
-use super::environment::{Environment, Variables, set, unset};
 use super::names::SOCKET;
 use super::plan::{Plan, text_or_nothing};
 use super::tag::CALL_VAR;
+use crate::environment::{Environment, Variables, set, unset};
 use crate::error::{Context, Result};
 use crate::policy::ForgeKind;
+use crate::secret::STAND_IN;
 use crate::wire::CALL_HEADER;
 use crate::wire::Forge;
 
-/// Both tools want a token. The relay drops it.
-const STAND_IN: &str = "ceil_stand_in";
 const SETTINGS_FILE: &str = "config.yml";
 const SOCKET_SETTING: &str = "http_unix_socket";
 
@@ -82,12 +81,14 @@ impl Cli {
 
     /// Copies one of the user's files, with a change.
     fn copy(&self, plan: &Plan, file: &str, change: impl FnOnce(&mut Mapping) -> Result<()>) -> Result<()> {
-        let mut settings = self.read(plan.person, file);
+        let mut settings =
+            serde_norway::from_str(&plan.settings(&self.dir(plan.person).join(file))).unwrap_or_default();
         change(&mut settings)?;
         let mut settings = Value::Mapping(settings);
         drop_nulls(&mut settings);
         let text = serde_norway::to_string(&settings).context(file)?;
-        plan.write(Path::new(self.dir_name).join(file), text).map(drop)
+        plan.add(Path::new(self.dir_name).join(file), text);
+        Ok(())
     }
 
     fn entered(&self, plan: &Plan) -> Variables {
@@ -116,7 +117,9 @@ pub fn tools_for(forge: &Forge) -> impl Iterator<Item = &'static Cli> {
 
 pub fn configure(plan: &Plan) -> Result<Variables> {
     let forges_of = |cli: &Cli| -> Vec<_> { plan.forges.iter().filter(|forge| cli.is_for(forge)).collect() };
-    let tokens = plan.forges.iter().flat_map(|forge| token_variables(forge.kind));
+    // A seal has put stand-ins in them, which an MCP server may want to find.
+    let tokens =
+        plan.forges.iter().filter(|_| plan.seal.is_none()).flat_map(|forge| token_variables(forge.kind));
     Ok([tokens.map(unset).collect(), gh(plan, &forges_of(&GH))?, glab(plan, &forges_of(&GLAB))?].concat())
 }
 
@@ -179,9 +182,9 @@ fn glab(plan: &Plan, forges: &[&Forge]) -> Result<Variables> {
         settings.remove("token");
         Ok(())
     })?;
-    let aliases = text_or_nothing(&GLAB.dir(plan.person).join("aliases.yml"));
+    let aliases = plan.settings(&GLAB.dir(plan.person).join("aliases.yml"));
     if !aliases.is_empty() {
-        plan.write(Path::new(GLAB.dir_name).join("aliases.yml"), aliases)?;
+        plan.add(Path::new(GLAB.dir_name).join("aliases.yml"), aliases);
     }
     Ok([GLAB.entered(plan), GLAB_OVERRIDES.map(unset).into()].concat())
 }

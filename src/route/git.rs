@@ -3,12 +3,13 @@
 use std::path::Path;
 
 use super::address::RelayAddress;
-use super::environment::{Environment, Variables, config_parameter, set};
-use super::hosts::{Host, is_loopback};
+use super::hosts::Host;
 use super::names::CA_FILE;
 use super::plan::Plan;
-use crate::error::Result;
-use crate::repo::GitConfig;
+use super::ssh::receive_pack_command;
+use crate::environment::{Environment, Variables, config_parameter, set};
+use crate::net::is_loopback;
+use crate::repo::{GitConfig, config_section, in_repository};
 use crate::wire::CALL_HEADER;
 
 /// Answers for a routed URL, so that no helper of the user's is asked or told anything, and nothing prompts.
@@ -21,7 +22,7 @@ pub fn parameter(dir: &Path) -> Vec<u8> {
     config_parameter("include.path", &dir.join(FILE))
 }
 
-pub fn configure(plan: &Plan) -> Result<()> {
+pub fn configure(plan: &Plan) {
     let (relay, proxy) = (plan.relay.url(), plan.relay.proxy_url(None));
     let authorization = format!("Authorization: {}", plan.relay.bearer());
     let authority = plan.dir.join(CA_FILE);
@@ -44,7 +45,14 @@ pub fn configure(plan: &Plan) -> Result<()> {
             }
         }
     }
-    plan.write(FILE, config).map(drop)
+    let by_path = plan.seal.iter().flat_map(|seal| &seal.remotes_by_path);
+    for (number, ((git_dir, remote), guard_dir)) in
+        by_path.zip(plan.guard_dir.into_iter().cycle()).enumerate()
+    {
+        let settings = section("remote", remote, &[("receivepack", &receive_pack_command(guard_dir))]);
+        config += &in_repository(git_dir, &plan.add(format!("{FILE}-{number}"), settings).to_string_lossy());
+    }
+    plan.add(FILE, config);
 }
 
 /// gh and glab spell a forge's URL with `https`, whatever its scheme is.
@@ -59,10 +67,7 @@ fn rewriting_for_lfs(origin: &str, on_the_relay: &str) -> String {
 }
 
 fn section(name: &str, subsection: &str, settings: &[(&str, &str)]) -> String {
-    let quoted =
-        |text: &str| format!("\"{}\"", text.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n"));
-    let lines = settings.iter().map(|(variable, value)| format!("\t{variable} = {}\n", quoted(value)));
-    std::iter::once(format!("[{name} {}]\n", quoted(subsection))).chain(lines).collect()
+    config_section(name, Some(subsection), settings)
 }
 
 /// Adds a header to git's requests for `hosts`. It leaves `GIT_CONFIG_PARAMETERS` to the doors, for their hooks.

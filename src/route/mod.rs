@@ -5,7 +5,6 @@
 mod address;
 mod certificate;
 mod clis;
-mod environment;
 mod git;
 mod hosts;
 mod keeper;
@@ -22,12 +21,11 @@ mod tag;
 mod unrouting;
 
 pub(crate) use clis::{GH, GLAB, token_variables, tools_for};
-pub use environment::Variables;
-pub(crate) use environment::{Environment, PARAMETERS_VAR, config_parameter};
 pub(crate) use git::HELPER;
 pub(crate) use keeper::Keeper;
 pub(crate) use names::{LONGEST_SOCKET, PROBE, PROBE_ANSWER, SOCKET};
-pub(crate) use plan::text_or_nothing;
+pub(crate) use plan::{File, InASeal, text_or_nothing};
+pub(crate) use proxies::{hides_a_proxy, persons_proxy_for};
 pub(crate) use relay::Gateway;
 pub use routes::Routes;
 pub use routing::run_routed;

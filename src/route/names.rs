@@ -4,6 +4,8 @@
 pub const GATEWAY_VAR: &str = "CEILING_GATEWAY";
 /// Names [`SECRET_FILE`]. Harnesses drop a variable that has `KEY` in its name.
 pub const AUTH_VAR: &str = "CEILING_GATEWAY_AUTH";
+/// What git runs in place of ssh, through a shell.
+pub const SSH_COMMAND_VAR: &str = "GIT_SSH_COMMAND";
 
 pub const SECRET_FILE: &str = "secret";
 pub const ROUTES_FILE: &str = "routes.json";

@@ -2,8 +2,9 @@
 
 use std::net::IpAddr;
 
-use super::environment::{Environment, Variables, set, unset};
-use super::hosts::{Host, split_port};
+use super::hosts::Host;
+use crate::environment::{Environment, Variables, set, unset};
+use crate::net::split_port;
 
 pub const VARIABLES: [&str; 2] = ["no_proxy", "NO_PROXY"];
 

@@ -6,10 +6,10 @@ use hyper::Uri;
 use hyper_util::client::proxy::matcher::Matcher;
 use serde_json::json;
 
-use super::environment::{Environment, Variables, set, unset};
-use super::hosts::is_loopback;
 use super::no_proxy;
 use super::plan::Plan;
+use crate::environment::{Environment, Variables, set, unset};
+use crate::net::is_loopback;
 
 /// In each pair, the first is the one that curl prefers.
 pub const HTTPS_VARS: [&str; 2] = ["https_proxy", "HTTPS_PROXY"];
@@ -35,13 +35,29 @@ pub fn persons_proxies(person: &Environment) -> Matcher {
     builder.no(exempt.join(",")).build_lossy()
 }
 
+/// The URL of the person's proxy for `url`, with its password.
+pub fn persons_proxy_for(person: &Environment, url: &Uri) -> Option<String> {
+    persons_proxies(person).intercept(url)?;
+    let own = if url.scheme_str() == Some("http") { HTTP_VARS } else { HTTPS_VARS };
+    either(person, own).or(either(person, ALL_VARS)).map(String::from)
+}
+
+/// Whether the agent's variables have a stand-in for a proxy's password, so that only the relay can use that proxy.
+pub fn hides_a_proxy(persons: &Environment, agents: &Environment) -> bool {
+    variable_names().any(|name| persons.get(name) != agents.get(name))
+}
+
 pub fn configure(plan: &Plan) -> Variables {
     let Plan { person, hosts, .. } = *plan;
     let has_http_proxy = either(person, HTTP_VARS).or(either(person, ALL_VARS)).is_some();
     let has_a_proxy = has_http_proxy || either(person, HTTPS_VARS).is_some();
     // Once an entry has left NO_PROXY, only the relay still keeps its other hosts from the person's proxy.
     let loses_an_exemption = has_http_proxy && hosts.iter().any(|host| no_proxy::exempts(person, host));
-    let takes_plain_http = loses_an_exemption || hosts.iter().any(|host| host.is_plain_http);
+    let is_hidden = plan.seal.is_some_and(|seal| hides_a_proxy(seal.persons, person));
+    if hosts.is_empty() && !is_hidden {
+        return Variables::new();
+    }
+    let takes_plain_http = is_hidden || loses_an_exemption || hosts.iter().any(|host| host.is_plain_http);
     let leaves_loopback = !has_a_proxy && !hosts.iter().any(|host| is_loopback(&host.name));
 
     let url = plan.relay.proxy_url(None);

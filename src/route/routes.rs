@@ -5,18 +5,16 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::address::RelayAddress;
-use super::environment::{Environment, Variables, set};
-use super::hosts::{Endpoint, Host, forge_behind_ssh};
-use super::names::{AUTH_VAR, GATEWAY_VAR, ROUTES_FILE};
+use super::hosts::{Host, forge_behind_ssh};
+use super::names::{AUTH_VAR, GATEWAY_VAR, ROUTES_FILE, SSH_COMMAND_VAR};
 use super::plan::text_or_nothing;
 use super::proxies::{HTTP_VARS, HTTPS_VARS};
 use super::tag::{CALL_VAR, NO_TAG, is_a_tag};
 use super::{clis, git, no_proxy};
+use crate::endpoint::{Endpoint, SshUrl};
+use crate::environment::{Environment, Variables, set};
 use crate::repo::GitConfig;
-use crate::wire::{CallTag, Forge};
-
-/// What git runs in place of ssh, through a shell.
-pub const SSH_COMMAND_VAR: &str = "GIT_SSH_COMMAND";
+use crate::wire::{CallTag, Forge, Reach};
 
 /// What a relay tells the processes of its guard, in [`ROUTES_FILE`].
 #[derive(Serialize, Deserialize)]
@@ -24,6 +22,11 @@ pub struct Published {
     pub relay: RelayAddress,
     pub forges: Vec<Forge>,
     pub ssh_command: Option<String>,
+    #[serde(default)]
+    pub reach: Reach,
+    /// The agent has no key, so the gateway is asked about any host. A person may have approved it since the start.
+    #[serde(default)]
+    pub takes_any_ssh_host: bool,
 }
 
 pub struct Routes {
@@ -67,10 +70,34 @@ impl Routes {
                 host.is_some_and(|host| git::has_the_relay_as_proxy(config, self.relay(), host, scheme))
             }
             Some(Endpoint::Ssh { name, port }) => {
-                self.has_the_ssh_stand_in() && forge_behind_ssh(self.forges(), name, port).is_some()
+                let is_direct = SshUrl::of(url).is_some_and(|url| self.goes_directly(&url));
+                self.has_the_ssh_stand_in()
+                    && (is_direct || forge_behind_ssh(self.forges(), name, port).is_some())
             }
             None => false,
         }
+    }
+
+    /// Whether the gateway is to reach `url` with the person's ssh.
+    pub(super) fn goes_directly(&self, url: &SshUrl) -> bool {
+        let is_left_to_it = self.published.takes_any_ssh_host
+            && !crate::net::is_loopback(url.name)
+            && self.environment.get(super::ssh::PERSONS_COMMAND_VAR).is_none()
+            && forge_behind_ssh(self.forges(), url.name, url.port).is_none();
+        self.published.reach.serves_ssh(url) || is_left_to_it
+    }
+
+    /// Whether the gateway pushes to the git directory at `path`, which has its links resolved.
+    pub fn carries_path(&self, path: &str) -> bool {
+        self.published.reach.paths.iter().any(|served| served == path)
+    }
+
+    /// `url`, with the real name in place of an alias of ssh's.
+    pub fn unaliased(&self, url: &str) -> String {
+        let real = |ssh: SshUrl| {
+            Some(SshUrl { name: self.published.reach.aliases.get(ssh.name)?, ..ssh }.to_string())
+        };
+        SshUrl::of(url).and_then(real).unwrap_or_else(|| url.into())
     }
 
     /// Whether gh or glab will surely reach the API at `host`, which has its port, through the gateway.

@@ -8,19 +8,19 @@ use std::time::Duration;
 
 use super::address::RelayAddress;
 use super::certificate::Certificates;
-use super::environment::{Environment, PARAMETERS_VAR, Variables, set};
 use super::hosts::Host;
-use super::names::{AUTH_VAR, CA_FILE, GATEWAY_VAR, ROUTES_FILE, SECRET_FILE};
-use super::plan::Plan;
+use super::names::{AUTH_VAR, CA_FILE, GATEWAY_VAR, ROUTES_FILE, SECRET_FILE, SSH_COMMAND_VAR};
+use super::plan::{File, InASeal, Plan};
 use super::relay::{Gateway, Listeners, Relay, hide_memory};
-use super::routes::{Published, SSH_COMMAND_VAR};
+use super::routes::Published;
 use super::runtimes::Runtimes;
 use super::tag::{CALL_VAR, NO_TAG};
 use super::{clis, git, proxies, ssh, unrouting};
 use crate::client::{Address, Client};
+use crate::environment::{Environment, PARAMETERS_VAR, Variables, set};
 use crate::error::{Context, Result};
 use crate::secret::Secret;
-use crate::wire::Forge;
+use crate::wire::{Forge, direct_forge};
 
 pub fn forges(client: &Client) -> Result<Vec<Forge>> {
     client.get("/api/agent/forges")
@@ -42,47 +42,80 @@ pub fn persons_settings() -> Result<Vec<String>> {
 pub struct Routing {
     /// It listens already, but answers only once it is served.
     pub relay: Relay,
+    pub files: Vec<File>,
     pub variables: Variables,
     /// To go ahead of the rest of `GIT_CONFIG_PARAMETERS`.
     pub git_parameter: OsString,
 }
 
 impl Routing {
-    /// Fills `dir`, which is private to the agent's user. SSH remotes are routed only with a guard's directory.
+    /// The files are for `dir`, which is private to the agent's user. SSH remotes are routed only with a guard's
+    /// directory.
     pub fn open(
         dir: &Path,
         gateway: Gateway,
         forges: &[Forge],
         person: &Environment,
         guard_dir: Option<&Path>,
+        seal: Option<&InASeal>,
     ) -> Result<Self> {
         let hosts = Host::all_of(forges);
-        let listeners = Listeners::open(dir)?;
+        let all_hosts = [hosts.clone(), Host::all_of(seal.map(|_| direct_forge()).as_slice())].concat();
+        let listeners = Listeners::open(seal.map_or(dir, |seal| seal.socket_dir))?;
         let address = RelayAddress { port: listeners.port()?, secret: Secret::generate('r')? };
-        let certificates = Certificates::for_hosts(&hosts)?;
-        let plan = Plan { dir, relay: &address, forges, hosts: &hosts, person };
+        let certificates = Certificates::for_hosts(&all_hosts)?;
+        let plan = Plan {
+            dir,
+            guard_dir,
+            relay: &address,
+            forges,
+            hosts: &hosts,
+            person,
+            seal,
+            files: Default::default(),
+        };
 
-        plan.write(CA_FILE, &certificates.authority)?;
-        git::configure(&plan)?;
+        plan.add(CA_FILE, &*certificates.authority);
+        git::configure(&plan);
         let ssh_command = guard_dir.map(ssh::stand_in_command);
-        let mut variables = [
-            clis::configure(&plan)?,
-            proxies::configure(&plan),
-            Runtimes::built_in()?.configure(&plan, &certificates.authority)?,
-            ssh_command.iter().flat_map(|ours| ssh::wrapping(ours, person.get(SSH_COMMAND_VAR))).collect(),
-        ]
-        .concat();
-        variables.push(unrouting::record(person, &variables, &persons_settings()?));
+        let mut variables = [clis::configure(&plan)?, proxies::configure(&plan)].concat();
+        if !hosts.is_empty() {
+            variables.extend(Runtimes::built_in()?.configure(&plan, &certificates.authority));
+        }
+        variables
+            .extend(ssh_command.iter().flat_map(|ours| ssh::wrapping(ours, person.get(SSH_COMMAND_VAR))));
+        if seal.is_none() {
+            variables.push(unrouting::record(person, &variables, &persons_settings()?));
+        }
 
-        let published = Published { relay: address.clone(), forges: forges.into(), ssh_command };
-        plan.write(ROUTES_FILE, serde_json::to_vec(&published).context(ROUTES_FILE)?)?;
-        variables.push(set(AUTH_VAR, plan.write(SECRET_FILE, address.secret.expose())?));
+        let published = Published {
+            relay: address.clone(),
+            forges: forges.into(),
+            ssh_command,
+            reach: seal.map(|seal| seal.reach.clone()).unwrap_or_default(),
+            takes_any_ssh_host: seal.is_some_and(|seal| !seal.has_own_ssh),
+        };
+        plan.add(ROUTES_FILE, serde_json::to_vec(&published).context(ROUTES_FILE)?);
+        variables.push(set(AUTH_VAR, plan.add(SECRET_FILE, address.secret.expose())));
         variables.push(set(GATEWAY_VAR, address.url()));
         variables.push(set(CALL_VAR, NO_TAG));
 
-        let onward = proxies::persons_proxies(person);
-        let relay = Relay::new(listeners, address, hosts, certificates.server, gateway, onward);
-        Ok(Self { relay, variables, git_parameter: OsString::from_vec(git::parameter(dir)) })
+        let (onward, files) =
+            (proxies::persons_proxies(seal.map_or(person, |seal| seal.persons)), plan.files.take());
+        let relay = Relay::new(listeners, address, all_hosts, certificates.server, gateway, onward);
+        Ok(Self { relay, files, variables, git_parameter: OsString::from_vec(git::parameter(dir)) })
+    }
+
+    /// As [`Self::open`] with no seal, with the files written.
+    pub fn fill(
+        dir: &Path,
+        gateway: Gateway,
+        forges: &[Forge],
+        person: &Environment,
+        guard_dir: Option<&Path>,
+    ) -> Result<Self> {
+        let routing = Self::open(dir, gateway, forges, person, guard_dir, None)?;
+        routing.files.iter().try_for_each(File::write).map(|()| routing)
     }
 
     /// Every change to `person`'s environment, git's parameters included.
@@ -111,7 +144,7 @@ pub fn run_routed(
     }
     crate::config::create_private_dir(dir)?;
     let person = Environment::of_command(command);
-    let routing = Routing::open(dir, Gateway::at(server, key)?, forges, &person, None)?;
+    let routing = Routing::fill(dir, Gateway::at(server, key)?, forges, &person, None)?;
     crate::process::change_vars(command, routing.changes_to(&person));
 
     hide_memory();

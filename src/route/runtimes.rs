@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use super::environment::{Environment, Variables, set};
-use super::plan::{Plan, text_or_nothing};
+use super::plan::Plan;
+use crate::environment::{Environment, Variables, set};
 use crate::error::{Context, Result};
 
 /// The variable whose bundle a settings file names.
@@ -49,7 +49,7 @@ impl Runtimes {
     }
 
     /// `authority` is PEM.
-    pub fn configure(&self, plan: &Plan, authority: &str) -> Result<Variables> {
+    pub fn configure(&self, plan: &Plan, authority: &str) -> Variables {
         let is_set = |name: &str| plan.person.get(name).is_some();
         let switches = self.switches.iter().filter(|(name, _)| !is_set(name));
         let mut variables: Variables = switches.map(|(name, value)| set(name, value)).collect();
@@ -59,9 +59,9 @@ impl Runtimes {
         for bundle in self.bundle.iter().filter(|bundle| !bundle.only_if_set || is_set(&bundle.variable)) {
             let source = bundle.source(plan.person);
             if !written.contains_key(&source) {
-                let theirs = source.as_deref().map(certificates_at).unwrap_or_default();
+                let theirs = source.as_deref().map(|path| certificates_at(plan, path)).unwrap_or_default();
                 let file =
-                    plan.write(format!("bundle-{}.pem", written.len()), format!("{theirs}\n{authority}"))?;
+                    plan.add(format!("bundle-{}.pem", written.len()), format!("{theirs}\n{authority}"));
                 written.insert(source.clone(), file);
             }
             variables.extend(written.get(&source).map(|file| set(&bundle.variable, file)));
@@ -72,10 +72,10 @@ impl Runtimes {
         for file in &self.settings_file {
             let theirs = plan.person.path(&file.variable).unwrap_or(plan.person.home().join(&file.in_home));
             let line = file.line.replace("{bundle}", &main_bundle.to_string_lossy());
-            let ours = plan.write(&file.in_home, format!("{}\n{line}\n", text_or_nothing(&theirs)))?;
+            let ours = plan.add(&file.in_home, format!("{}\n{line}\n", plan.settings(&theirs)));
             variables.push(set(&file.variable, ours));
         }
-        Ok(variables)
+        variables
     }
 }
 
@@ -99,10 +99,14 @@ fn system_bundle() -> Option<PathBuf> {
 }
 
 /// Python's requests also takes a directory, in which OpenSSL reads the files that are named by a hash and a number.
-fn certificates_at(path: &Path) -> String {
-    let Ok(entries) = std::fs::read_dir(path) else { return text_or_nothing(path) };
+fn certificates_at(plan: &Plan, path: &Path) -> String {
+    // A bundle may have a client's key in it too.
+    let read = |file: &Path| {
+        if plan.read(file).contains("PRIVATE KEY") { plan.settings(file) } else { plan.read(file) }
+    };
+    let Ok(entries) = std::fs::read_dir(path) else { return read(path) };
     let is_numbered =
         |file: &PathBuf| file.extension().is_some_and(|end| end.to_string_lossy().parse::<u8>().is_ok());
     let files = entries.flatten().map(|entry| entry.path()).filter(is_numbered);
-    files.map(|file| text_or_nothing(&file) + "\n").collect()
+    files.map(|file| read(&file) + "\n").collect()
 }

@@ -6,10 +6,10 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 
 use serde::{Deserialize, Serialize};
 
-use super::environment::{Environment, PARAMETERS_VAR, Variables, set, unset};
 use super::git;
 use super::names::{AUTH_VAR, GATEWAY_VAR};
 use super::tag::CALL_VAR;
+use crate::environment::{Environment, PARAMETERS_VAR, Variables, set, unset};
 use crate::secret::sha256;
 
 const REPLACED_VAR: &str = "CEILING_REPLACED";

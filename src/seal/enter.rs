@@ -1,105 +1,139 @@
-//! Builds the walls round this process. Any step that fails stops the program from starting.
+//! Starts the first process of a seal. Any step that fails stops the program from starting.
 
-#![expect(unsafe_code, reason = "namespaces, fork and mount attributes have no safe interface")]
+#![expect(unsafe_code, reason = "clone and an interface's flags have no safe interface")]
 
-use std::ffi::CString;
-use std::fs::{self, File};
-use std::io;
-use std::os::fd::AsRawFd;
-use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::fs;
+use std::io::{self, BufRead, BufReader, Write};
+use std::os::fd::{AsRawFd, RawFd};
+use std::os::unix::net::UnixStream;
 
-use rustix::mount::{MountPropagationFlags, UnmountFlags, mount_bind_recursive, mount_change, unmount};
+use rustix::fs::FileType;
 use rustix::net::{AddressFamily, SocketType};
-use rustix::process::{self, Pid, Signal, WaitOptions};
-use rustix::thread::{self, CapabilitySet, CapabilitySets, UnshareFlags};
+use rustix::process::{self, DumpableBehavior, Pid, Signal, WaitOptions};
 
-use super::{Mount, Walls};
-use crate::error::{Code, Context, Result};
+use super::walls::Walls;
+use super::{confine, mounts, refusal};
+use crate::error::{Code, Context, Error, Result, log};
 
-/// Not root, so that a program has no capability inside, whoever started it.
-const ID_INSIDE: u32 = 1000;
-
-/// Runs `inside` as the first process behind the walls, and returns its exit status. Whatever it started ends
-/// with it, and it ends with this process, which must have only one thread.
-pub fn within(walls: &Walls, inside: impl FnOnce() -> u8) -> Result<u8> {
-    enter_namespaces().or_code(Code::BadConfig, "can't make the namespaces of a seal")?;
-    change_root(walls).or_code(Code::BadConfig, "can't make the mounts of a seal")?;
-    bring_loopback_up().or_code(Code::BadConfig, "can't make the network of a seal")?;
-    drop_privileges().or_code(Code::BadConfig, "can't drop privileges in a seal")?;
-
-    // SAFETY: `unshare` would have refused a process with more than one thread.
-    match unsafe { libc::fork() } {
-        -1 => Err(io::Error::last_os_error()).context("can't start a process in the seal"),
-        0 => {
-            let status = match process::set_parent_process_death_signal(Some(Signal::KILL)) {
-                Ok(()) => inside(),
-                Err(_) => 1,
-            };
-            std::process::exit(status.into())
-        }
-        first => {
-            let ended = process::waitpid(Pid::from_raw(first), WaitOptions::empty()).context("the seal")?;
-            Ok(ended.and_then(|(_, status)| status.exit_status()?.try_into().ok()).unwrap_or(1))
-        }
-    }
+/// A seal whose walls stand. All in it ends with its first process, and that ends with this one.
+pub struct Sealed {
+    pub first: Pid,
+    /// To the first process, which goes on once it is sent a byte. Nothing that it starts has the other end.
+    pub channel: BufReader<UnixStream>,
 }
 
-fn enter_namespaces() -> io::Result<()> {
-    let (uid, gid) = (process::geteuid().as_raw(), process::getegid().as_raw());
-    let all = UnshareFlags::NEWUSER
-        | UnshareFlags::NEWNS
-        | UnshareFlags::NEWPID
-        | UnshareFlags::NEWNET
-        | UnshareFlags::NEWIPC;
-    // SAFETY: the table of descriptors is not unshared.
-    unsafe { thread::unshare_unsafe(all) }?;
-    fs::write("/proc/self/setgroups", "deny")?;
-    fs::write("/proc/self/uid_map", format!("{ID_INSIDE} {uid} 1"))?;
-    fs::write("/proc/self/gid_map", format!("{ID_INSIDE} {gid} 1"))?;
-    Ok(process::set_parent_process_death_signal(Some(Signal::KILL))?)
-}
+/// This process must have only one thread. `furnish` may write to the walls' empty directories, and must start no
+/// program, since it still has privileges. `inside` has none.
+pub fn enter<T>(
+    walls: &Walls,
+    furnish: impl FnOnce() -> Result<T>,
+    inside: impl FnOnce(T, UnixStream) -> u8,
+) -> Result<Sealed> {
+    let (ours, theirs) = UnixStream::pair().context("can't make a seal")?;
+    let ids = (process::geteuid().as_raw(), process::getegid().as_raw());
+    let network = if walls.has_the_network { 0 } else { libc::CLONE_NEWNET };
+    let flags = libc::CLONE_NEWUSER | libc::CLONE_NEWNS | libc::CLONE_NEWPID | libc::CLONE_NEWIPC | network;
 
-fn change_root(walls: &Walls) -> io::Result<()> {
-    mount_change("/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)?;
-    // Only a mount point can become the root.
-    mount_bind_recursive(&walls.root, &walls.root)?;
-    for Mount { from, to } in &walls.mounts {
-        bind_read_only(from, &walls.outside(to))
-            .map_err(|cause| io::Error::other(format!("{}: {cause}", from.display())))?;
+    // SAFETY: with no stack given this is a fork, and there is no other thread whose locks could be held.
+    let first = unsafe { libc::syscall(libc::SYS_clone, flags | libc::SIGCHLD, 0, 0, 0, 0) };
+    if first < 0 {
+        return Err(refusal::of_namespaces(&io::Error::last_os_error()));
     }
-    // The old root lands on top of the new one, from where it is taken away.
-    process::chdir(&walls.root)?;
-    process::pivot_root(".", ".")?;
-    unmount(".", UnmountFlags::DETACH)?;
-    Ok(process::chdir(&walls.cwd)?)
-}
-
-fn bind_read_only(from: &Path, to: &Path) -> io::Result<()> {
-    if from.is_dir() {
-        fs::create_dir_all(to)?;
-    } else if !to.exists() {
-        fs::create_dir_all(to.parent().unwrap_or(to))?;
-        File::create(to)?;
-    }
-    mount_bind_recursive(from, to)?;
-
-    let path = CString::new(to.as_os_str().as_bytes())?;
-    let attr_set = libc::MOUNT_ATTR_RDONLY | libc::MOUNT_ATTR_NOSUID;
-    let wanted = libc::mount_attr { attr_set, attr_clr: 0, propagation: 0, userns_fd: 0 };
-    // SAFETY: both pointers outlive the call, and the size is that of the structure.
-    let result = unsafe {
-        let (wanted, size) = (&raw const wanted, size_of_val(&wanted));
-        libc::syscall(
-            libc::SYS_mount_setattr,
-            libc::AT_FDCWD,
-            path.as_ptr(),
-            libc::AT_RECURSIVE,
-            wanted,
-            size,
-        )
+    let Some(first) = Pid::from_raw(first as i32) else {
+        drop(ours);
+        let built = build(walls, ids, furnish, theirs.as_raw_fd());
+        // Both fail if the parent has gone, too early for its death to be signalled.
+        let report = serde_json::to_string(&built.as_ref().map(drop)).unwrap_or_default() + "\n";
+        let may_go_on = (&theirs)
+            .write_all(report.as_bytes())
+            .and_then(|()| io::Read::read_exact(&mut &theirs, &mut [0]));
+        let status = match (built, may_go_on) {
+            (Ok(furnished), Ok(())) => inside(furnished, theirs),
+            _ => 1,
+        };
+        let _ = io::stdout().flush();
+        // SAFETY: nothing of the parent's, such as a temporary directory, may be dropped here.
+        unsafe { libc::_exit(status.into()) }
     };
-    if result == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
+    Ok(Sealed { first, channel: BufReader::new(ours) })
+}
+
+impl Sealed {
+    /// Waits for the walls, and lets the first process go on.
+    pub fn release(&mut self) -> Result<()> {
+        let mut report = String::new();
+        self.channel.read_line(&mut report).context("can't make a seal")?;
+        serde_json::from_str::<Result<(), Error>>(&report)
+            .or_code(Code::BadConfig, "can't make a seal")??;
+        self.channel.get_ref().write_all(&[0]).context("can't start in the seal")
+    }
+}
+
+/// Runs `inside` as the first process behind the walls, and returns its exit status.
+pub fn within(walls: &Walls, inside: impl FnOnce() -> Result<u8>) -> Result<u8> {
+    let told = |why: Error| {
+        log(&why);
+        why.code.exit_status()
+    };
+    let mut sealed = enter(walls, || Ok(()), |(), _| inside().unwrap_or_else(told))?;
+    sealed.release()?;
+    let ended = process::waitpid(Some(sealed.first), WaitOptions::empty()).context("the seal")?;
+    Ok(ended.and_then(|(_, status)| status.exit_status()?.try_into().ok()).unwrap_or(1))
+}
+
+fn build<T>(
+    walls: &Walls,
+    ids: (u32, u32),
+    furnish: impl FnOnce() -> Result<T>,
+    channel: RawFd,
+) -> Result<T> {
+    process::set_parent_process_death_signal(Some(Signal::KILL)).context("can't make a seal")?;
+    keep_ids(ids).map_err(|why| refusal::of_namespaces(&why))?;
+    close_ways_out(channel).or_code(Code::BadConfig, "can't close descriptors in a seal")?;
+    let unfinished = mounts::change_root(walls).map_err(|why| refusal::of_mounts(&why))?;
+    let furnished = furnish()?;
+    unfinished.lock().map_err(|why| refusal::of_mounts(&why))?;
+    if !walls.has_the_network {
+        bring_loopback_up().or_code(Code::BadConfig, "can't make the network of a seal")?;
+    }
+    confine::confine().or_code(Code::BadConfig, "can't drop privileges in a seal")?;
+    process::chdir(&walls.cwd).or_code(Code::BadConfig, walls.cwd.display())?;
+    Ok(furnished)
+}
+
+fn keep_ids((uid, gid): (u32, u32)) -> io::Result<()> {
+    process::set_dumpable_behavior(DumpableBehavior::Dumpable)?;
+    fs::write("/proc/self/setgroups", "deny")?;
+    fs::write("/proc/self/uid_map", format!("{uid} {uid} 1"))?;
+    fs::write("/proc/self/gid_map", format!("{gid} {gid} 1"))?;
+    // This process has the person's environment in its memory.
+    Ok(process::set_dumpable_behavior(DumpableBehavior::NotDumpable)?)
+}
+
+/// An open directory leads back to the old root, and a socket to whatever is outside. A file or a pipe that the
+/// caller handed down stays, as for `<(…)`. So does any standard stream that is no directory.
+fn close_ways_out(channel: RawFd) -> io::Result<()> {
+    let names = fs::read_dir("/proc/self/fd")?.map(|entry| Ok(entry?.file_name()));
+    for name in names.collect::<io::Result<Vec<_>>>()? {
+        let Some(number) = name.to_str().and_then(|name| name.parse::<RawFd>().ok()) else { continue };
+        // SAFETY: it is only looked at. The one that listed the directory has been closed, and fails.
+        let descriptor = unsafe { std::os::fd::BorrowedFd::borrow_raw(number) };
+        let (Ok(about), Ok(flags)) = (rustix::fs::fstat(descriptor), rustix::io::fcntl_getfd(descriptor))
+        else {
+            continue;
+        };
+        let stays = match FileType::from_raw_mode(about.st_mode) {
+            FileType::Directory => false,
+            _ if number <= 2 || number == channel => true,
+            FileType::RegularFile | FileType::Fifo => !flags.contains(rustix::io::FdFlags::CLOEXEC),
+            _ => false,
+        };
+        if !stays {
+            // SAFETY: whatever owns it belongs to the parent, and is never dropped in this process.
+            unsafe { libc::close(number) };
+        }
+    }
+    Ok(())
 }
 
 fn bring_loopback_up() -> io::Result<()> {
@@ -112,13 +146,4 @@ fn bring_loopback_up() -> io::Result<()> {
         libc::ioctl(socket.as_raw_fd(), libc::SIOCSIFFLAGS, &raw const request)
     };
     if result == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
-}
-
-fn drop_privileges() -> io::Result<()> {
-    let none = CapabilitySet::empty();
-    thread::set_no_new_privs(true)?;
-    Ok(thread::set_capabilities(
-        None,
-        CapabilitySets { effective: none, permitted: none, inheritable: none },
-    )?)
 }

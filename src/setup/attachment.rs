@@ -10,11 +10,17 @@ use crate::error::{Code, Error, Result};
 use crate::route;
 use crate::secret::Secret;
 use crate::text;
-use crate::wire::{Attach, Forge};
+use crate::wire::{Attach, Forge, Sealing};
 
 const ATTACH: &str = "/local/attach";
 /// How often a guard whose authority was stopped looks for a new one.
 const LOOK_AGAIN: Duration = Duration::from_millis(50);
+
+/// An authority that this process doesn't keep alive, and a lasting key to it.
+pub struct Remote {
+    pub server: Address,
+    pub key: Secret,
+}
 
 pub(super) struct Attachment {
     home: Home,
@@ -25,8 +31,13 @@ pub(super) struct Attachment {
 
 impl Attachment {
     /// Also returns the forges to route. Ordinary commands need no authority, so one that is away is only warned of.
-    pub fn open(home: &Home, agent: &str, key: &Secret) -> Result<(Self, Vec<Forge>)> {
-        let attach = Attach { agent: agent.into(), key: key.clone(), again: false };
+    pub fn open(
+        home: &Home,
+        agent: &str,
+        key: &Secret,
+        sealing: Option<Sealing>,
+    ) -> Result<(Self, Vec<Forge>)> {
+        let attach = Attach { agent: agent.into(), key: key.clone(), again: false, sealing };
         let attached = client::people(home).and_then(|people| {
             let (IgnoredAny, lease) = people.lease(ATTACH, &attach)?;
             let own = Client::new(Address::Socket(home.agents_socket()), Some(key.clone()));
@@ -35,7 +46,7 @@ impl Attachment {
         let (lease, forges) = match attached {
             Ok((lease, forges)) => (Some(lease), forges),
             Err(why) if why.code == Code::Unavailable => {
-                warn(&why);
+                warn(&why, attach.sealing.is_some());
                 (None, Vec::new())
             }
             Err(why) => return Err(why),
@@ -69,9 +80,14 @@ impl Attachment {
     }
 }
 
-fn warn(why: &Error) {
+fn warn(why: &Error, is_sealed: bool) {
     eprintln!("ceiling: warning: {}", text::one_line(&why.message));
     why.hint.iter().for_each(|hint| eprintln!("  {}", text::one_line(hint)));
+    if is_sealed {
+        return eprintln!(
+            "  The guard starts anyway. No effect runs, and no forge is reached, until an authority is up."
+        );
+    }
     eprintln!(
         "  The guard starts anyway, with no route to the gateway. No effect runs until an authority is up."
     );

@@ -11,10 +11,11 @@ use crate::classify::catalogue;
 use crate::config::{self, PERMISSIONS_FILE, Settings};
 use crate::doors::git::{HOOK_NAMES, Programs, hooks_var};
 use crate::doors::real::{self, Real};
-use crate::doors::{GUARD_VAR, Guard, Manifest, Place, layout, scratch};
+use crate::doors::{GUARD_VAR, Guard, Manifest, Place, layout, scratch, sign};
 use crate::error::{Code, Context, Result};
 use crate::files::replace;
 use crate::route::ssh;
+use crate::seal::rules::RULES;
 
 impl Guard {
     /// Every program that should have a shim, whether or not it is installed.
@@ -35,13 +36,14 @@ impl Guard {
 }
 
 /// Fills `dir` with a guard, or renews the one in it file by file, so that no door is ever missing.
-/// `tmp` has its links resolved, and `homes` are those that the agent may have.
+/// `tmp` has its links resolved, and `homes` are those that the agent may have. In a seal it starts no program.
 pub(super) fn build(
     dir: &Path,
     tmp: &Path,
     homes: &[PathBuf],
     mut manifest: Manifest,
     settings: &Settings,
+    hidden_tools: &[String],
 ) -> Result<Guard> {
     let roots = homes.iter().flat_map(|home| scratch::roots(home, &settings.scratch, &manifest.workspaces));
     manifest.scratch = Some(roots.chain([tmp.into()]).collect());
@@ -62,22 +64,27 @@ pub(super) fn build(
     let guard = Guard::new(Place::Dir(dir.into()), manifest);
 
     // The guard has a binary of its own. A link that an upgrade left dangling would let every call through.
-    let (exe, binary) =
-        (std::env::current_exe().context("can't find this program")?, dir.join(layout::BINARY));
-    // A hard link would share its owner and its mode with the original.
-    if guard.manifest.owner.is_some() || fs::hard_link(&exe, &binary).is_err() {
+    let (binary, is_sealed) = (dir.join(layout::BINARY), guard.manifest.is_sealed);
+    let link = || std::env::current_exe().and_then(|exe| fs::hard_link(exe, &binary));
+    // A seal has it mounted there. A hard link would share its owner and its mode with the original.
+    if !is_sealed && (guard.manifest.owner.is_some() || link().is_err()) {
         replace(&binary, &fs::read("/proc/self/exe").context("can't read this program")?, 0o755)?;
     }
     rustix::fs::access(&binary, rustix::fs::Access::EXEC_OK)
         .or_code(Code::BadConfig, format_args!("no program can run from {}", dir.display()))?;
 
     // Only a tool that exists gets a shim, so that `command -v` stays true.
-    let installed = guard.gated_programs()?.into_iter().filter(|name| Real::first(name).is_some());
+    let needing_a_login =
+        hidden_tools.iter().filter(|tool| RULES.logins.needs.contains_key(tool.as_str())).cloned();
+    let gated = guard.gated_programs()?.into_iter().chain(needing_a_login);
+    let installed = gated.filter(|name| Real::first(name).is_some());
     link_all(dir, layout::SHIMS, installed.chain([layout::BINARY.into()]))?;
     link_all(dir, layout::HOOKS, HOOK_NAMES)?;
     link_all(dir, layout::PUSH_HOOK, ["pre-push"])?;
-    link_all(dir, ssh::DIR, [ssh::NAME])?;
-    if let Some(git) = Real::first("git") {
+    link_all(dir, ssh::DIR, [ssh::NAME, ssh::RECEIVE_PACK])?;
+    if is_sealed {
+        link_all(dir, sign::DIR, sign::PROGRAMS.map(|(_, name)| name))?;
+    } else if let Some(git) = Real::first("git") {
         Programs::new(&guard, git).exec_path();
     }
     shells::write_files(dir)?;
@@ -99,7 +106,7 @@ fn link_all(dir: &Path, subdirectory: &str, names: impl IntoIterator<Item: AsRef
 }
 
 /// What changes in the environment on entering the guard in `dir`.
-pub(super) fn variables(dir: &Path, tmp: &Path) -> Vec<(OsString, Option<OsString>)> {
+pub(super) fn variables(dir: &Path, tmp: &Path, is_sealed: bool) -> Vec<(OsString, Option<OsString>)> {
     let shims = dir.join(layout::SHIMS);
     let mut set: Vec<(&str, OsString)> = vec![
         ("PATH", [shims.as_os_str(), &real::search_path()].join(OsStr::new(":"))),
@@ -111,6 +118,7 @@ pub(super) fn variables(dir: &Path, tmp: &Path) -> Vec<(OsString, Option<OsStrin
     // gh tells its extensions where gh is.
     set.extend(shims.join("gh").exists().then(|| ("GH_PATH", shims.join("gh").into())));
     set.extend(shells::variables(dir));
+    set.extend(shells::switches(is_sealed).map(|(name, value)| (name, value.into())));
     let unset = UNSET.map(|name| (name.into(), None));
     set.into_iter()
         .map(|(name, value)| (name.into(), Some(value)))

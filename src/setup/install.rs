@@ -94,7 +94,7 @@ impl Install {
         let tmp = resolve_links(&std::env::temp_dir()).join(format!("ceiling-{:016x}", hash(&dir)));
         let users = User::all().into_iter().filter(|user| user.uid >= 1000).map(|user| user.home);
         let homes: Vec<_> = users.filter(|home| home.is_dir()).chain(std::env::home_dir()).collect();
-        build(&dir, &tmp, &homes, manifest, &settings)?;
+        build(&dir, &tmp, &homes, manifest, &settings, &[])?;
         write(&dir.join(layout::ENV), shells::entry(&dir, &tmp))?;
         repos.iter().try_for_each(|repo| repo.attach(&dir))?;
         if self.system {

@@ -10,9 +10,10 @@ use std::time::Duration;
 use crate::config::{create_private_dir, read_text};
 use crate::doors::real::hash;
 use crate::doors::{Guard, layout};
+use crate::environment::{Environment, Variables};
 use crate::error::{Code, Context, Result};
 use crate::files::replace;
-use crate::route::{self, Environment, Gateway, Keeper, LONGEST_SOCKET, Routing, Variables, forges_if_quick};
+use crate::route::{self, Gateway, Keeper, LONGEST_SOCKET, Routing, forges_if_quick};
 use crate::text::quoted;
 use crate::wire::Forge;
 
@@ -78,7 +79,7 @@ pub fn serve(guard: &Guard) -> Result<()> {
 
     let _keeper = Keeper::start(&files, Some(serving))?;
     let gateway = Gateway::at(&guard.manifest.server, &guard.manifest.key()?)?;
-    let routing = Routing::open(&files, gateway, &forges, &person, guard.dir())?;
+    let routing = Routing::fill(&files, gateway, &forges, &person, guard.dir())?;
     let include = quoted(&[routing.git_parameter.to_string_lossy()]);
     let routes = format!("{}_ceiling_include={include}\n", lines(&routing.variables));
     replace(&files.join(LINES), routes.as_bytes(), 0o600)?;

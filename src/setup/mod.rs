@@ -9,14 +9,16 @@ mod relay;
 mod repo_hook;
 mod routed;
 mod run;
+mod sealed;
 mod shells;
 mod user;
 
 use std::path::Path;
 
+pub use attachment::Remote;
 pub use install::{Install, uninstall};
 pub(super) use repo_hook::is_ours as is_repo_hook;
-pub use run::{Remote, Run, run};
+pub use run::{Run, Sealing, run};
 pub use user::User;
 
 use crate::error::Result;

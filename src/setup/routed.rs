@@ -3,8 +3,9 @@
 use std::path::Path;
 
 use super::User;
+use crate::environment::{Environment, Variables};
 use crate::error::{Code, Context, Result};
-use crate::route::{Environment, Gateway, Keeper, Routing, Variables, unrouting};
+use crate::route::{Gateway, Keeper, Routing, unrouting};
 use crate::wire::Forge;
 
 /// Fills `dir`, and adds the routes to the agent's `variables`.
@@ -24,7 +25,7 @@ pub(super) fn open(
     let as_the_agent = || -> Result<_> {
         user.map_or(Ok(()), User::assume).context("can't act as the agent's user")?;
         let keeper = Keeper::start(dir, None)?;
-        Ok((Routing::open(dir, gateway, forges, &person, Some(guard_dir))?, keeper))
+        Ok((Routing::fill(dir, gateway, forges, &person, Some(guard_dir))?, keeper))
     };
     let (routing, keeper) = std::thread::scope(|threads| threads.spawn(as_the_agent).join())
         .map_err(|_| Code::Failed.because("can't route to the gateway"))??;

@@ -7,11 +7,12 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 
-use super::attachment::Attachment;
+use super::attachment::{Attachment, Remote};
 use super::build::{build, variables};
+use super::sealed::SealedRun;
 use super::{KEY_FILE, User, for_all_to_read, relay, routed};
 use crate::client::{Address, Client};
-use crate::config::{Home, POLICY_FILE, Settings, create_private_dir};
+use crate::config::{Home, Opened, POLICY_FILE, Settings, create_private_dir};
 use crate::doors::Manifest;
 use crate::doors::workspace_by_files;
 use crate::error::{Code, Context, Result};
@@ -21,25 +22,61 @@ use crate::process::Launch;
 use crate::route::{self, Gateway};
 use crate::secret::Secret;
 
+const SEAL_VAR: &str = "CEILING_SEAL";
+
 pub struct Run<'a> {
     pub agent: &'a str,
     pub user: Option<User>,
     pub remote: Option<Remote>,
+    pub sealing: Sealing,
 }
 
-/// An authority that this process doesn't keep alive, and a lasting key to it.
-pub struct Remote {
-    pub server: Address,
-    pub key: Secret,
+/// What the command line says of the seal.
+#[derive(Default)]
+pub struct Sealing {
+    pub is_off: bool,
+    pub opened: Opened,
+    pub remotes: Vec<String>,
 }
 
 pub fn run(home: &Home, agent: &str, argv: &[OsString]) -> Result<ExitStatus> {
-    Run { agent, user: None, remote: None }.start(home, argv)
+    Run { agent, user: None, remote: None, sealing: Sealing::default() }.start(home, argv)
+}
+
+fn is_sealed(settings: &Settings) -> Result<bool> {
+    match std::env::var(SEAL_VAR).unwrap_or_default().trim().to_lowercase().as_str() {
+        "" => Ok(!settings.is_unsealed),
+        "on" => Ok(true),
+        "off" => Ok(false),
+        other => {
+            Err(Code::BadConfig.because(format_args!("{SEAL_VAR}: expected `on` or `off`, not `{other}`")))
+        }
+    }
 }
 
 impl Run<'_> {
     pub fn start(self, home: &Home, argv: &[OsString]) -> Result<ExitStatus> {
-        let Self { agent, user, remote } = self;
+        // Without the policy, the owner's own tools would have no shims.
+        let settings = Settings::read(&home.config.join(POLICY_FILE))?;
+        if self.sealing.is_off || self.user.is_some() || !is_sealed(&settings)? {
+            return self.start_unsealed(home, &settings, argv);
+        }
+        let Self { agent, remote, sealing: Sealing { mut opened, remotes, .. }, .. } = self;
+        let Opened { read, write, lend } = settings.opened.clone();
+        // A directory that the policy names may be on another of the person's machines.
+        let exists = |dir: &PathBuf| {
+            dir.strip_prefix("~")
+                .map_or(dir.clone(), |rest| std::env::home_dir().unwrap_or_default().join(rest))
+                .exists()
+        };
+        opened.read.extend(read.into_iter().filter(exists));
+        opened.write.extend(write.into_iter().filter(exists));
+        opened.lend.extend(lend);
+        SealedRun { agent, remote, opened, remotes }.start(home, &settings, argv)
+    }
+
+    fn start_unsealed(self, home: &Home, settings: &Settings, argv: &[OsString]) -> Result<ExitStatus> {
+        let Self { agent, user, remote, .. } = self;
         let (program, args) = argv.split_first().ok_or_else(|| Code::Invalid.because("no command to run"))?;
         let (Remote { mut server, key }, forges, attachment) = match remote {
             Some(remote) => {
@@ -48,12 +85,10 @@ impl Run<'_> {
             }
             None => {
                 let key = Secret::generate('g')?;
-                let (attachment, forges) = Attachment::open(home, agent, &key)?;
+                let (attachment, forges) = Attachment::open(home, agent, &key, None)?;
                 (Remote { server: Address::Socket(home.agents_socket()), key }, forges, Some(attachment))
             }
         };
-        // Without the policy, the owner's own tools would have no shims.
-        let settings = Settings::read(&home.config.join(POLICY_FILE))?;
         let gateway = (!forges.is_empty()).then(|| Gateway::at(&server, &key)).transpose()?;
 
         // The mark's value names the directory, so that it can be told when nothing uses the guard any more.
@@ -77,15 +112,17 @@ impl Run<'_> {
             user.let_read(&key_file)?;
             if let Address::Socket(socket) = &mut server {
                 let near = dir.join("agents.sock");
-                relayed = Some((relay::listen(&near, user)?, std::mem::replace(socket, near)));
+                let listener = relay::listen(&near)?;
+                user.give(&near)?;
+                relayed = Some((listener, std::mem::replace(socket, near)));
             }
         }
         let manifest = Manifest::local(home, &settings.tools, workspace_by_files().into_iter().collect());
         let manifest = Manifest { server, key_file, owner: user.as_ref().map(|_| home.clone()), ..manifest };
         let agents_home = user.as_ref().map(|user| user.home.clone()).or_else(std::env::home_dir);
-        for_all_to_read(|| build(&dir, &tmp, &[agents_home.unwrap_or_default()], manifest, &settings))?;
+        for_all_to_read(|| build(&dir, &tmp, &[agents_home.unwrap_or_default()], manifest, settings, &[]))?;
 
-        let mut variables = variables(&dir, &tmp);
+        let mut variables = variables(&dir, &tmp, false);
         variables.extend(user.iter().flat_map(User::variables));
         let open = |gateway| {
             routed::open(&temporary_dir(0o700)?, &dir, gateway, &forges, user.as_ref(), &mut variables)

@@ -6,6 +6,7 @@ use std::path::Path;
 use super::write;
 use crate::doors::layout;
 use crate::error::{Context, Result};
+use crate::seal::rules::harnesses;
 use crate::text::quoted;
 
 /// Puts the shims first. Any POSIX shell can read it.
@@ -46,6 +47,13 @@ pub(super) fn write_files(dir: &Path) -> Result<()> {
     Ok(())
 }
 
+/// What keeps each harness from handing its commands to a server that it shares with one outside the guard. A seal
+/// hides such a server, so there a harness may keep the one that its background sessions need.
+pub(super) fn switches(is_sealed: bool) -> impl Iterator<Item = (&'static str, &'static str)> {
+    let needing_them = harnesses().filter(move |harness| !is_sealed || harness.detaches.is_empty());
+    needing_them.flat_map(|harness| &harness.switches).map(|(&name, &value)| (name, value))
+}
+
 /// The file that takes a POSIX shell into the installed guard in `dir`.
 pub(super) fn entry(dir: &Path, tmp: &Path) -> String {
     let hooks = crate::doors::git::hooks_parameter(&dir.join(layout::HOOKS));
@@ -56,7 +64,9 @@ pub(super) fn entry(dir: &Path, tmp: &Path) -> String {
         ("prompt", quoted(&[format!(". {}", quote(dir.join(FIRST)))])),
     ];
     let values = values.map(|(name, value)| format!("_ceiling_{name}={value}\n")).concat();
-    format!("{values}{}unset {}\n", include_str!("env.sh"), super::UNSET.join(" "))
+    let switches: String =
+        switches(false).map(|(name, value)| format!("export {name}={}\n", quoted(&[value]))).collect();
+    format!("{values}{switches}{}unset {}\n", include_str!("env.sh"), super::UNSET.join(" "))
 }
 
 pub(super) fn variables(dir: &Path) -> [(&'static str, OsString); 3] {

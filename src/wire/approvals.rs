@@ -142,6 +142,7 @@ events! {
     Replaced = "proposed_action.replaced",
     Outdated = "proposed_action.outdated",
     Written = "gateway.write",
+    Signed = "gateway.sign",
     AgentAdded = "agent-key.create",
     AgentRotated = "agent-key.rotate",
     AgentRemoved = "agent-key.remove",

@@ -32,7 +32,7 @@ pub struct ForgeSummary {
 pub struct Credential {
     /// Where it comes from. A token that is replaced gets another.
     pub source: String,
-    /// The name of the person whose it is.
+    /// Whose it is: a person's name, or an account's on the forge.
     pub account: String,
 }
 

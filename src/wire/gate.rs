@@ -73,4 +73,7 @@ pub struct Attach {
     pub key: Secret,
     /// The guard outlived an authority. No person typed anything, so no config is read.
     pub again: bool,
+    /// For a sealed guard, whose requests go with the person's own credentials.
+    #[serde(default)]
+    pub sealing: Option<super::Sealing>,
 }

@@ -3,6 +3,7 @@
 mod agents;
 mod approvals;
 mod elevation;
+mod errand;
 mod evidence;
 mod forges;
 mod gate;
@@ -10,12 +11,15 @@ mod gateway;
 mod ids;
 mod notify;
 mod outcome;
+mod reach;
+mod site;
 mod stop;
 mod told;
 
 pub use agents::*;
 pub use approvals::*;
 pub use elevation::*;
+pub use errand::*;
 pub use evidence::*;
 pub use forges::*;
 pub use gate::*;
@@ -25,6 +29,8 @@ pub use outcome::*;
 
 pub use crate::approval::{Basis, Door, Status};
 pub use notify::*;
+pub use reach::*;
+pub use site::*;
 pub use stop::*;
 
 /// Sent with every request, so that a guard left over from another version fails closed.

@@ -117,12 +117,12 @@ async fn a_clock_set_back_revives_nothing_that_was_seen_to_end() {
     let mut bench = Bench::new().await;
     bench.elevate_for_an_hour().await;
     let approved = bench.hold(ActionType::Deploy).await;
-    bench.authority.approve(&bench.owner, &approved, Approve::default()).await.unwrap();
+    bench.authority.approve(&bench.owner, &approved, Approve::default(), None).await.unwrap();
     let unanswered = bench.hold(ActionType::Sudo).await;
 
     // The only call that sees them ended is one that fails.
     bench.set(24 * HOUR);
-    let refused = bench.authority.approve(&bench.owner, &unanswered, Approve::default()).await;
+    let refused = bench.authority.approve(&bench.owner, &unanswered, Approve::default(), None).await;
     assert_eq!(refused.unwrap_err().code, Code::Conflict);
 
     bench.set(60);
@@ -141,7 +141,7 @@ async fn a_clock_set_back_revives_nothing_that_was_seen_to_end() {
 async fn an_approval_and_a_denial_stand_until_the_last_second() {
     let bench = Bench::new().await;
     let (approved, denied) = (bench.hold(ActionType::Deploy).await, bench.hold(ActionType::Sudo).await);
-    bench.authority.approve(&bench.owner, &approved, Approve::default()).await.unwrap();
+    bench.authority.approve(&bench.owner, &approved, Approve::default(), None).await.unwrap();
     bench.authority.deny(&bench.owner, &denied, Deny::default()).await.unwrap();
     bench.set(24 * HOUR - 1);
     assert!(matches!(bench.ask(ActionType::Deploy).await, Answer::Run { .. }));

@@ -228,7 +228,7 @@ async fn a_malformed_claim_spoils_nothing_for_those_that_arrive_with_it() {
     // A branch is only remembered once its push may run.
     ask_together().await;
     for held in authority.approvals(&owner, Default::default()).await.unwrap() {
-        authority.approve(&owner, &held.id.0, Default::default()).await.unwrap();
+        authority.approve(&owner, &held.id.0, Default::default(), None).await.unwrap();
     }
     let answers = ask_together().await;
     for three in answers.chunks(3) {

@@ -106,7 +106,7 @@ async fn write_store(path: &Path) {
         (push_to_topic("create", None, "1"), true, Some(0)),
     ] {
         let id = ask(&authority, &agent, effect.clone()).await;
-        authority.approve(&owner, &id, Approve::default()).await.unwrap();
+        authority.approve(&owner, &id, Approve::default(), None).await.unwrap();
         if run {
             ask(&authority, &agent, effect).await;
         }

@@ -4,7 +4,7 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::extract::State;
+use axum::extract::{Request, State};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{any, get, post};
 use axum::{Json, Router};
@@ -19,8 +19,8 @@ use crate::authority::leases::Lease;
 use crate::error::{Context, Result};
 use crate::policy::Decision;
 use crate::wire::{
-    Claim, GATEWAY, LfsPush, Outcome, Preview, ProposedAction, RepeatedPush, RequestElevation, STOPPED,
-    Standing, Submitted, Waited,
+    Claim, Errand, Errands, FETCHES, GATEWAY, LfsPush, Outcome, Preview, ProposedAction, RepeatedPush,
+    RequestElevation, STOPPED, Signed, Standing, Submitted, Waited,
 };
 
 const LONGEST_WAIT: Duration = Duration::from_secs(30);
@@ -54,6 +54,40 @@ pub fn routes() -> Router<Arc<Authority>> {
         .route("/api/agent/commands", post(submit_command))
         .route("/api/agent/lfs-pushes", post(submit_lfs_push))
         .route("/api/agent/repeated-pushes", post(repeated_push))
+        .route("/api/agent/errands", post(submit_errands))
+        .route("/api/agent/signatures", post(sign))
+        .route("/api/agent/first-copies", get(first_copies))
+        .route(&format!("{FETCHES}/url/{{id}}"), get(fetch_directly))
+}
+
+async fn submit_errands(
+    State(authority): Shared,
+    Bearer(key): Bearer,
+    Body(asked): Body<Errands>,
+) -> Result<Json<Submitted>> {
+    authority.submit_errands(&key, asked).await.map(Json)
+}
+
+async fn sign(
+    State(authority): Shared,
+    Bearer(key): Bearer,
+    Body(errand): Body<Errand>,
+) -> Result<Json<Signed>> {
+    authority.sign(&key, errand).await.map(Json)
+}
+
+async fn first_copies(State(authority): Shared, Bearer(key): Bearer) -> Result<Json<Option<u64>>> {
+    drop(authority.begin_as(&key).await?);
+    crate::threads::blocking(move || Ok(Json(authority.gateway.mirrors.copied_so_far()))).await
+}
+
+async fn fetch_directly(
+    State(authority): Shared,
+    Bearer(key): Bearer,
+    Id(id): Id,
+    request: Request,
+) -> Result<Response> {
+    authority.fetch_directly(&key, &format!("url/{id}"), request).await
 }
 
 async fn run_approved(State(authority): Shared, Bearer(key): Bearer, Id(id): Id) -> Result<Json<()>> {

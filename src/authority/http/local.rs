@@ -1,4 +1,4 @@
-//! Routes that only the people's socket has: starting a guard, and stopping the authority.
+//! Routes that only the people's socket has: starting a guard, approving in a terminal, and stopping the authority.
 
 use std::sync::Arc;
 
@@ -8,10 +8,10 @@ use axum::routing::post;
 use axum::{Json, Router};
 
 use super::Shared;
-use super::extract::Body;
-use crate::authority::Authority;
+use super::extract::{Body, Id};
+use crate::authority::{Authority, PersonRow};
 use crate::error::{Code, Result};
-use crate::wire::Attach;
+use crate::wire::{ApproveHere, Attach, ProposedAction};
 
 pub const STOP: &str = "/local/stop";
 
@@ -23,7 +23,20 @@ pub fn routes(on_demand: bool) -> Router<Arc<Authority>> {
         authority.stopping.send_replace(true);
         Ok(Json(()))
     };
-    Router::new().route("/local/attach", post(attach)).route(STOP, post(stop))
+    Router::new()
+        .route("/local/attach", post(attach))
+        .route("/local/approvals/{id}/approve", post(approve))
+        .route(STOP, post(stop))
+}
+
+/// Unlike the API's, it can use the approver's variables and terminal.
+async fn approve(
+    State(authority): Shared,
+    Id(id): Id,
+    Body(here): Body<ApproveHere>,
+) -> Result<Json<ProposedAction>> {
+    authority.reread_config().await?;
+    authority.approve(&PersonRow::owner(), &id, here.how, Some(here.approver)).await.map(Json)
 }
 
 async fn attach(State(authority): Shared, Body(attach): Body<Attach>) -> Result<Response> {

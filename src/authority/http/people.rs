@@ -203,7 +203,7 @@ async fn approve(
     Id(id): Id,
     Body(how): Body<Approve>,
 ) -> Reply<ProposedAction> {
-    authority.approve(&person, &id, how).await.map(Json)
+    authority.approve(&person, &id, how, None).await.map(Json)
 }
 
 async fn deny(

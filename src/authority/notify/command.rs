@@ -7,6 +7,7 @@ use tokio::io::AsyncWriteExt;
 
 use super::message::{Message, TIME_OUT};
 use crate::authority::store::Destination;
+use crate::config::Home;
 use crate::error::{Code, Context, Result};
 
 pub fn destination(argv: &[String]) -> Result<Destination> {
@@ -27,11 +28,12 @@ impl Drop for Group {
     }
 }
 
-pub async fn run(program: &str, args: &[String], message: &Message) -> Result<()> {
+pub async fn run(home: &Home, program: &str, args: &[String], message: &Message) -> Result<()> {
     let mut child = tokio::process::Command::new(program)
         .args(args)
         .args([message.title, &message.text])
         .env("CEILING_NOTIFY_URL", &message.link)
+        .env("PATH", crate::seal::trusted_path(home))
         .current_dir("/")
         .stdin(Stdio::piped())
         .stdout(Stdio::null())

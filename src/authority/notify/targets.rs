@@ -73,7 +73,9 @@ impl Authority {
             Destination::Webhook { url, format, secret } => {
                 webhook::post(url, *format, secret, message, (self.clock)()).await
             }
-            Destination::Command { program, args } => command::run(program, args, message).await,
+            Destination::Command { program, args } => {
+                command::run(&self.gateway.home, program, args, message).await
+            }
         }
     }
 }

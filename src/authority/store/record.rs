@@ -34,6 +34,9 @@ pub struct State {
     /// It has ended, and the agent's next repeat is told how.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub is_untold: bool,
+    /// Where its credential is found, if that is the person's own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub origin: Option<crate::gateway::Origin>,
 }
 
 impl Record {

@@ -32,7 +32,7 @@ impl Served {
             return None;
         }
         let config = scene.config(&[]);
-        let remote = chosen_remote(scene, &config, call.cli);
+        let remote = chosen_remote(scene, routes, &config, call.cli);
         let forge = forge_of(routes, call, &needs, remote.as_ref())?;
         // An operand that is a URL says where the command goes. A flag's value is only data.
         if !needs.urls.iter().all(|url| is_on(forge, url))
@@ -41,7 +41,9 @@ impl Served {
             return None;
         }
 
-        let path_of = |url: &str| forge.repository_at(url).map(|repository| repository.path().to_owned());
+        let path_of = |url: &str| {
+            forge.repository_at(&routes.unaliased(url)).map(|repository| repository.path().to_owned())
+        };
         let by_variable = call.repository.clone().filter(|_| needs.repository.is_none());
         let by_remote =
             remote.and_then(|remote| resolved(&config, call.cli, &remote.name).or(path_of(&remote.url)));
@@ -98,11 +100,11 @@ fn host_in(cli: Cli, repository: &str) -> Option<&str> {
 }
 
 /// The remote that the tool goes by: the one that was set as its default, or else the first by its name.
-fn chosen_remote(scene: &Scene, config: &GitConfig, cli: Cli) -> Option<Remote> {
+fn chosen_remote(scene: &Scene, routes: &Routes, config: &GitConfig, cli: Cli) -> Option<Remote> {
     let listing = scene.git(&[]).text(&["remote", "--verbose"]).ok()?;
     let remote = |line: &str| {
         let (name, url) = line.split_once('\t')?;
-        Some(Remote { name: name.into(), url: url.split_once(" (fetch)")?.0.into() })
+        Some(Remote { name: name.into(), url: routes.unaliased(url.split_once(" (fetch)")?.0) })
     };
     let only_host =
         crate::classify::Surroundings::var(scene, if cli == Cli::Gh { "GH_HOST" } else { "GITLAB_HOST" });

@@ -6,8 +6,9 @@ use std::io::{Read, Seek};
 use std::path::Path;
 
 use super::served::Served;
+use crate::binding;
 use crate::classify::forge::{Call, NestedPush};
-use crate::doors::{Gated, Scene, binding, gate, tagged, tracking};
+use crate::doors::{Gated, Scene, gate, tagged, tracking};
 use crate::error::{Code, Context, Result};
 use crate::policy::{Effect, PushRequest};
 use crate::process::Launch;
@@ -85,7 +86,7 @@ impl Packed {
 
 /// The regular files that a word names. Both tools expand a pattern in a release's assets by themselves.
 fn files_named(scene: &Scene, word: &str) -> Vec<String> {
-    if crate::doors::scene::descriptor_named(word).is_some() {
+    if binding::descriptor_named(word).is_some() {
         return Vec::new();
     }
     let (dir, pattern) = word.split_at(word.rfind('/').map_or(0, |slash| slash + 1));
@@ -122,7 +123,7 @@ impl Outgoing {
         let (config, here) = (scene.config(&[]), scene.git(&[]).current_branch());
         let request = PushRequest { remote: nested.remote.clone(), ..PushRequest::default() };
         let [to] = Destination::all(&request, &config, here.as_deref()).try_into().ok()?;
-        let path = served.forge.repository_at(&to.url)?.path().to_owned();
+        let path = served.forge.repository_at(&routes.unaliased(&to.url))?.path().to_owned();
         let is_the_source =
             served.command.fork == Some(path) && routes.carries_push(&to.url, &to.remote, &config);
         let branch = nested.branch.clone().or(here)?;

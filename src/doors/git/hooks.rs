@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 use rustix::fs::Access;
 
 use crate::doors::layout;
+use crate::environment::{PARAMETERS_VAR, config_parameter};
 use crate::error::Result;
 use crate::repo::{Git, Snapshot};
-use crate::route::{PARAMETERS_VAR, config_parameter};
 
 /// Every hook that git runs if it exists and doesn't miss if it does nothing.
 #[rustfmt::skip]

@@ -3,9 +3,10 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
+use crate::binding;
 use crate::classify::Surroundings;
 use crate::classify::git::{ConfigFile, GitCall, Kind};
-use crate::doors::{Scene, binding};
+use crate::doors::Scene;
 use crate::error::Result;
 use crate::policy::{ActionType, Effect, PushRequest, fact};
 use crate::repo::{self, Destination, Git, GitConfig, Location, Range};

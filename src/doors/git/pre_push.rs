@@ -204,7 +204,7 @@ fn check(
         )
     };
     if let Some(routes) = Routes::of_this_process()
-        && routes.carries_push(&to.url, &to.remote, config)
+        && (routes.carries_push(&to.url, &to.remote, config) || routes.carries_path(&push.url))
         && !routed::is_left_to_patterns(scene.guard, &routes, &action(&push))?
     {
         return Ok(());

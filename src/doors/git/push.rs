@@ -9,13 +9,14 @@ use super::evidence::evidence_of;
 use super::hooks::{can_run, has_own_hook};
 use super::pre_push::{CONFIG_AT, SKIP_OWN_HOOK};
 use super::routed;
+use crate::binding;
 use crate::classify::Surroundings;
 use crate::classify::forge::NestedPush;
 use crate::classify::git::{GitCall, PushArgs, effects_of};
 use crate::doors::gate::{self, Gate, Permit};
 use crate::doors::report::{Note, Report};
 use crate::doors::tagged::Tagged;
-use crate::doors::{Gated, Scene, binding, layout};
+use crate::doors::{Gated, Scene, layout};
 use crate::error::{Code, Context, Result};
 use crate::memory_file;
 use crate::policy::{Action, ActionType, Effect, Push, PushRequest};
@@ -90,11 +91,21 @@ impl Pushing<'_> {
         let config = local.as_ref().map(|local| &local.config);
         let handed_down =
             memory_file::holding(&serde_json::to_vec(&config).context("can't hand the config to the hook")?)?;
-        let launch = launch(scene, self.call, args, &hooks, config, &memory_file::path_of(&handed_down));
-        let launch = tagged.iter().fold(launch, |launch, tagged| tagged.mark(launch));
         let top = local.as_ref().map_or(Path::new(""), |local| &local.location.top);
+        let is_by_path = |to: &Destination| routes.is_some_and(|routes| routes.carries_path(&to.shown(top)));
+        let goes_by_path = !destinations.is_empty() && destinations.iter().all(is_by_path);
+        let launch = launch(
+            scene,
+            self.call,
+            args,
+            &hooks,
+            (config, &memory_file::path_of(&handed_down)),
+            goes_by_path,
+        );
+        let launch = tagged.iter().fold(launch, |launch, tagged| tagged.mark(launch));
+        let gateway = served.first().map(|_| scene.guard.client()).transpose()?.cloned();
         let (status, was_told) =
-            run(scene, &git, launch, permit, (&destinations, top), args.request.plumbing)?;
+            run(scene, &git, (launch, gateway), permit, (&destinations, top), args.request.plumbing)?;
         match tagged {
             Some(tagged) if !was_told && (!status.success() || !served.is_empty()) => tagged.settle(status),
             _ => Ok(status),
@@ -155,6 +166,9 @@ pub(crate) fn is_served(
     push: &Push,
 ) -> bool {
     let Some(routes) = routes else { return false };
+    if routes.carries_path(&push.url) {
+        return true;
+    }
     let mut destinations = Destination::all(request, &local.config, local.branch());
     destinations.retain(|to| to.shown(&local.location.top) == push.url);
     !destinations.is_empty()
@@ -236,8 +250,8 @@ fn launch(
     call: &GitCall,
     args: &PushArgs,
     hooks: &Path,
-    config: Option<&GitConfig>,
-    config_at: &str,
+    (config, config_at): (Option<&GitConfig>, &str),
+    goes_by_path: bool,
 ) -> Launch {
     let (mut globals, mut command) = (call.globals.clone(), call.command.clone());
     let mut setting = OsString::from("core.hooksPath=");
@@ -257,6 +271,12 @@ fn launch(
         .enumerate()
         .filter(|(at, _)| args.no_verify_at.contains(at))
         .for_each(|(_, word)| *word = "--verify".into());
+    if let Some(guard_dir) = scene.guard.dir().filter(|_| goes_by_path) {
+        command.insert(
+            1,
+            format!("--receive-pack={}", crate::route::ssh::receive_pack_command(guard_dir)).into(),
+        );
+    }
     scene.programs().launch_with(globals, &command, None)
 }
 
@@ -265,14 +285,16 @@ fn launch(
 fn run(
     scene: &Scene,
     git: &Git,
-    launch: Launch,
+    (launch, gateway): (Launch, Option<crate::client::Client>),
     permit: Option<Permit>,
     (destinations, top): (&[Destination], &Path),
     unhooked: bool,
 ) -> Result<(ExitStatus, bool)> {
     let report = Report::new()?;
     let launch = report.offer(launch);
-    let status = permit.iter().fold(launch, |launch, permit| permit.hand_down(launch)).run();
+    let status = permit.iter().fold(launch, |launch, permit| permit.hand_down(launch)).run_with(|| {
+        gateway.into_iter().for_each(routed::show_progress);
+    });
     let notes = report.read();
 
     let never_landed = |push: &Push| {

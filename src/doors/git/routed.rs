@@ -32,6 +32,21 @@ pub fn repeat(scene: &Scene, routes: &Routes, push: &Push) -> Gated<Option<ExitS
     Ok(Some(tagged::replay(&sent)))
 }
 
+/// The gateway copies a repository before it judges the first push to it, and git says nothing meanwhile.
+pub fn show_progress(client: crate::client::Client) {
+    const EVERY: std::time::Duration = std::time::Duration::from_secs(2);
+    std::thread::spawn(move || {
+        loop {
+            std::thread::sleep(EVERY);
+            let Ok(Some(bytes)) = client.get::<Option<u64>>("/api/agent/first-copies") else { return };
+            eprintln!(
+                "ceiling: the gateway is making its first copy of the repository: {} MiB so far",
+                bytes >> 20
+            );
+        }
+    });
+}
+
 /// For the hook of a git that met no shim, and so can't be tagged: whether only a pattern would stop the push.
 pub fn is_left_to_patterns(guard: &Guard, routes: &Routes, action: &Action) -> Gated<bool> {
     let matched = gate::matching(guard.restrictions()?, &action.effects);

@@ -10,7 +10,7 @@ use super::{local, routed, steps};
 use crate::classify::git::{Kind, resolve};
 use crate::doors::gate::{self, Gate};
 use crate::doors::real::Real;
-use crate::doors::{Gated, Guard, Scene};
+use crate::doors::{Gated, Guard, Scene, errand};
 use crate::policy::Effect;
 use crate::process::end_like;
 use crate::route::Routes;
@@ -62,6 +62,11 @@ fn enter(scene: &Scene, door: Door, args: &[OsString]) -> Gated<u8> {
     {
         let action = gate::action(command_line(args), None, local::gather(scene, &call, false)?);
         return routed::lfs_push(gate, &routes, &action, &url, scene.programs().launch(&call)).map(end_like);
+    }
+    if let (Kind::RemoteChange(_), Some(location)) = (&call.kind, &location)
+        && let Some(status) = errand::set_remote(scene, &location.common_dir, &call.words())?
+    {
+        return Ok(end_like(status));
     }
     let permit = gate::patiently(guard, gate::patience()?, || {
         let effects = local::gather(scene, &call, has_no_effect)?;

@@ -2,13 +2,14 @@
 
 use super::gateway;
 use super::reach::meets_the_hook;
+use crate::binding;
 use crate::classify::forge::facts::UNPINNED;
 use crate::classify::git::{GitCall, Kind, PushArgs, effects_of};
 use crate::classify::shell::Found;
 use crate::classify::{Call, Route, Surroundings};
 use crate::doors::git::push::{is_served, planned};
 use crate::doors::real::Real;
-use crate::doors::{Scene, binding, effects, git};
+use crate::doors::{Scene, effects, git};
 use crate::error::Result;
 use crate::policy::{Effect, Push};
 use crate::repo::{Destination, Location, Outlook, RemoteRefs, Snapshot, plan};

@@ -20,7 +20,8 @@ use super::gate::{self, Gate, Permit};
 use super::report::{Note, Report};
 use super::scene::Stdin;
 use super::tagged::Tagged;
-use super::{Gated, Guard, Scene, binding, effects};
+use super::{Gated, Guard, Scene, effects};
+use crate::binding;
 use crate::classify::shell::{Found, Survey, survey_argv, survey_line};
 use crate::error::{HELD, Result};
 use crate::policy::{ActionType, Effect, Verdict};
@@ -81,6 +82,16 @@ pub fn screen(guard: &Guard, line: &str, cwd: Option<&Path>, more: More) -> Gate
         .map(drop)
 }
 
+/// Asks for a script to be run outside the seal. `None` if there is none, or nobody outside to run it.
+pub fn exec_outside(guard: &Guard, script: &Script, patience: Option<Duration>) -> Gated<Option<ExitStatus>> {
+    let argv = match script {
+        Script::Line(line) => vec!["bash".into(), "-c".into(), line.clone()],
+        Script::Argv(argv) => argv.clone(),
+    };
+    let reading = crate::classify::Reading { words: text::lossy(&argv), ..Default::default() };
+    super::errand::run(&Scene::here(guard), &argv, &reading, true, patience.map_or_else(gate::patience, Ok)?)
+}
+
 /// Runs a script under the shims. Returns its status, which is 75 if anything inside was held, and what was stopped.
 pub fn exec(guard: &Guard, script: &Script, patience: Option<Duration>) -> Gated<(ExitStatus, Vec<Stop>)> {
     let (scene, gate) = (Scene::here(guard), Gate { guard, door: Door::Line, attended: true });
@@ -124,10 +135,15 @@ fn admit(scene: &Scene, gate: Gate, script: &Script, more: More) -> Gated<Option
     let at = |position: &usize| commands.get(*position);
     let denied = denied(scene.guard, commands, &of_note)?;
     let steps = reach::sudo_and_deploy_steps(commands, &of_note).into_iter();
-    let (served, steps): (BTreeSet<usize>, BTreeSet<usize>) =
+    let (served, mut steps): (BTreeSet<usize>, BTreeSet<usize>) =
         steps.partition(|&position| gateway::is_served(scene, commands, position));
     if denied.is_empty() {
         gateway::ask_ahead(scene, commands, &served)?;
+        let shimmed =
+            steps.iter().copied().filter(|&position| meets_a_shim(scene.guard, commands, position, None));
+        if super::errand::ask_ahead(scene, commands, &shimmed.collect())? {
+            steps.clear();
+        }
     }
     let is_ours =
         |position: &usize| !meets_a_shim(scene.guard, commands, *position, None) || steps.contains(position);
@@ -186,7 +202,7 @@ fn whole_line(scene: &Scene, line: &str, commands: &[Found], effects: &[Effect])
     };
     // The commit that such a line pushes doesn't exist yet, so what will go into it is bound.
     if has(ActionType::GitCommit) && effects.iter().any(|effect| effect.action_type == ActionType::GitPush) {
-        effect.binds.extend(binding::checkout(&scene.git(&[]))?);
+        effect.binds.extend(binding::checkout(&scene.git(&[]), scene)?);
     }
     Ok(effect)
 }

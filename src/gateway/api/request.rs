@@ -12,7 +12,7 @@ use crate::classify::forge::api::{self, Path, Request, classify};
 use crate::error::{Code, Context, Result};
 use crate::gateway::access::Access;
 use crate::gateway::holding::{Holding, reader_of};
-use crate::gateway::upstream::Scheme;
+use crate::gateway::token::Scheme;
 use crate::gateway::visit::Visit;
 use crate::policy::{ActionType, Effect, ForgeKind, Triggers};
 use crate::secret::sha256;

@@ -8,9 +8,9 @@ use crate::error::{Context, Result};
 use crate::gateway::access::Access;
 use crate::gateway::mirrors::isolated_git;
 use crate::repo::{Git, Limits};
-use crate::seal::Walls;
+use crate::seal::{OWN_DIR, Walls};
 
-use super::sealed::OWN_DIR;
+use super::sealed::outside;
 
 /// Past either, the command gets the history and no files. A push of a few bytes can describe millions.
 const MOST_FILES: usize = 100_000;
@@ -38,9 +38,9 @@ impl Checkout {
     /// `history_for` are the arguments of a command that reads commits. Any other gets only the remotes and
     /// the branch's name, and so costs no clone.
     pub fn make(&self, access: &Access, walls: &mut Walls, history_for: Option<&[String]>) -> Result<()> {
-        let dir = walls.outside(&self.cwd);
+        let dir = outside(walls, &self.cwd)?;
         fs::create_dir_all(&dir).context(CANT_MAKE)?;
-        let git = Git { cwd: Some(dir.clone()), ..isolated_git() };
+        let git = Git { cwd: Some(dir.clone()), ..isolated_git(&access.gateway.home) };
         let branch = self.branch.as_deref().unwrap_or("main");
         git.bytes(&["init", "--quiet", "--template=", &format!("--initial-branch={branch}")])?;
 
@@ -82,7 +82,7 @@ impl Checkout {
             let shown_at = format!("{OWN_DIR}/objects/{remote}");
             outside += &format!("{}\n", mirror.objects().display());
             inside += &format!("{shown_at}\n");
-            walls.show(mirror.objects(), shown_at);
+            walls.show(mirror.objects().canonicalize().context(CANT_MAKE)?, shown_at);
 
             let default = forge.default_branch().unwrap_or_default();
             let is_named =
@@ -105,7 +105,7 @@ impl Checkout {
         }
         let Some(head) = head else { return Ok(()) };
 
-        let alternates = walls.outside(&self.cwd).join(".git/objects/info/alternates");
+        let alternates = super::sealed::outside(walls, &self.cwd)?.join(".git/objects/info/alternates");
         fs::write(&alternates, outside).context(CANT_MAKE)?;
         let updates: String = refs.iter().map(|(name, id)| format!("update {name} {id}\n")).collect();
         git.text_from(&["update-ref", "--stdin"], &updates)?;

@@ -6,12 +6,12 @@ use std::path::{Component, Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::sealed::OWN_DIR;
+use super::sealed::outside;
 use crate::classify::Surroundings;
 use crate::error::{Context, Result};
 use crate::gateway::holding::Holding;
 use crate::policy::Triggers;
-use crate::seal::{SYSTEM, Walls};
+use crate::seal::{BARE_SYSTEM, OWN_DIR, Walls};
 use crate::wire::MAX_BODY;
 
 pub const STANDARD_INPUT: &str = "-";
@@ -48,8 +48,9 @@ fn way_to(cwd: &Path, name: &str) -> Option<Vec<PathBuf>> {
         }
         way.push(here.clone());
     }
-    let is_reserved =
-        |path: &PathBuf| SYSTEM.iter().chain(&["/etc", "/proc", OWN_DIR]).any(|dir| path.starts_with(dir));
+    let is_reserved = |path: &PathBuf| {
+        BARE_SYSTEM.iter().chain(&["/etc", "/proc", OWN_DIR]).any(|dir| path.starts_with(dir))
+    };
     (!way.is_empty() && !way.iter().any(is_reserved)).then_some(way)
 }
 
@@ -66,9 +67,9 @@ pub fn copy_in(inputs: &[StoredInput], holding: &Holding, walls: &Walls) -> Resu
         let way = way_to(&walls.cwd, &input.name).unwrap_or_default();
         let Some((file, dirs)) = way.split_last() else { continue };
         for dir in dirs {
-            fs::create_dir_all(walls.outside(dir)).context(CANT_COPY)?;
+            fs::create_dir_all(outside(walls, dir)?).context(CANT_COPY)?;
         }
-        fs::copy(holding.path(&input.file), walls.outside(file)).context(CANT_COPY)?;
+        fs::copy(holding.path(&input.file), outside(walls, file)?).context(CANT_COPY)?;
     }
     Ok(())
 }

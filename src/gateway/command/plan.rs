@@ -126,7 +126,7 @@ impl CommandPlan {
         said: String,
     ) -> Result<Done> {
         let name = self.cli.name();
-        let program = Program::find(self.cli)
+        let program = Program::find(self.cli, access)
             .ok_or_else(|| Code::Failed.because(format_args!("{name} is not installed")))?;
         let (_root, mut walls) = program.walls(access, holding, self.checkout.cwd.clone())?;
         self.checkout.make(access, &mut walls, self.needs.reads_history.then_some(&self.args))?;

@@ -176,7 +176,8 @@ impl ReceivedCommand {
         }
         let (access, holding) = (access.clone(), holding.clone());
         blocking(move || {
-            Ok(Program::find(call.cli).is_some_and(|program| program.starts_in_a_seal(&access, &holding)))
+            Ok(Program::find(call.cli, &access)
+                .is_some_and(|program| program.starts_in_a_seal(&access, &holding)))
         })
         .await
     }

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
-use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
@@ -20,13 +19,11 @@ use crate::error::{Code, Context, Result, log};
 use crate::gateway::access::Access;
 use crate::gateway::holding::Holding;
 use crate::gateway::mirrors::isolated_git;
-use crate::seal::{self, Walls};
+use crate::seal::{self, OWN_DIR, Walls, What};
 use crate::secret::Secret;
 use crate::threads::lock;
 use crate::wire::Forge;
 
-/// In the seal: the home, the programs and the way to the gateway. No input is copied here.
-pub const OWN_DIR: &str = "/.ceiling";
 const PATIENCE: Duration = Duration::from_mins(30);
 const CANT_MAKE: &str = "can't make a seal for the command";
 /// Nothing prompts, pages or calls home.
@@ -45,6 +42,11 @@ fn own(name: &str) -> PathBuf {
     Path::new(OWN_DIR).join(name)
 }
 
+/// Where a path in a command's seal lies outside.
+pub fn outside(walls: &Walls, inside: impl AsRef<Path>) -> Result<PathBuf> {
+    walls.outside(inside.as_ref()).ok_or_else(|| Code::Failed.because(CANT_MAKE))
+}
+
 /// gh or glab, and the git that it calls.
 pub struct Program {
     cli: Cli,
@@ -52,35 +54,28 @@ pub struct Program {
     git: PathBuf,
 }
 
-/// The first on the authority's own PATH that is no guard's shim.
-fn installed(name: &str) -> Option<PathBuf> {
-    let search = std::env::var_os("PATH")?;
-    let dirs = std::env::split_paths(&search).filter(|dir| dir.is_absolute());
-    let can_run = |path: &PathBuf| {
-        path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
-    };
-    dirs.filter_map(|dir| dir.join(name).canonicalize().ok())
-        .filter(can_run)
-        .find(|path| !path.ends_with("ceiling"))
-}
-
 impl Program {
-    pub fn find(cli: Cli) -> Option<Self> {
-        Some(Self { cli, path: installed(cli.name())?, git: installed("git")? })
+    pub fn find(cli: Cli, access: &Access) -> Option<Self> {
+        let find = |name| seal::installed(&access.gateway.home, name)?.canonicalize().ok();
+        Some(Self { cli, path: find(cli.name())?, git: find("git")? })
     }
 
     /// The root goes when the first value is dropped.
     pub fn walls(&self, access: &Access, holding: &Holding, cwd: PathBuf) -> Result<(TempDir, Walls)> {
         create_private_dir(&holding.path(""))?;
-        let root = tempfile::tempdir_in(holding.path("")).context(CANT_MAKE)?;
-        let mut walls = Walls::around(root.path().into(), cwd.clone());
+        let real = |path: &Path| path.canonicalize().context(CANT_MAKE);
+        let root = tempfile::tempdir_in(real(&holding.path(""))?).context(CANT_MAKE)?;
+        let mut walls = Walls::bare(What::Writable(root.path().into()), cwd.clone());
         for dir in [own("home"), own("route"), own("tmp"), cwd] {
-            fs::create_dir_all(walls.outside(dir)).context(CANT_MAKE)?;
+            fs::create_dir_all(outside(&walls, dir)?).context(CANT_MAKE)?;
         }
         walls.show(&self.path, own("bin").join(self.cli.name()));
         walls.show(&self.git, own("bin/git"));
-        walls.show(isolated_git().text(&["--exec-path"])?, own("git-core"));
-        walls.show(&access.gateway.socket, own("agents.sock"));
+        walls.show(
+            real(isolated_git(&access.gateway.home).text(&["--exec-path"])?.as_ref())?,
+            own("git-core"),
+        );
+        walls.show(real(&access.gateway.socket)?, own("agents.sock"));
         Ok((root, walls))
     }
 
@@ -131,7 +126,7 @@ impl Run {
     /// Only a process with one thread can make a seal, so this program starts itself again, as [`run_sealed`].
     pub fn to_its_end(&self) -> Result<Output> {
         let described = crate::memory_file::holding(&serde_json::to_vec(self).context(CANT_MAKE)?)?;
-        let mut command = Command::new("/proc/self/exe");
+        let mut command = Command::new(crate::gateway::task::PROGRAM);
         command.arg0("ceiling").arg("sealed").env_clear().stdin(described);
         run_within(&mut command, PATIENCE).context(&self.program)
     }
@@ -163,10 +158,5 @@ impl Run {
 /// Reads a [`Run`] from standard input, and makes it. Returns the program's exit status.
 pub fn run_sealed() -> Result<u8> {
     let run: Run = serde_json::from_reader(std::io::stdin()).or_code(Code::Invalid, "standard input")?;
-    seal::within(&run.walls, || {
-        run.inside().unwrap_or_else(|why| {
-            log(&why);
-            why.code.exit_status()
-        })
-    })
+    seal::within(&run.walls, || run.inside())
 }

@@ -6,7 +6,8 @@ use std::path::PathBuf;
 
 use super::lfs::Object;
 use crate::error::{Code, Context, Result};
-use crate::gateway::holding::{Holding, entries};
+use crate::files::entries;
+use crate::gateway::holding::Holding;
 use crate::gateway::mirrors::Mirror;
 use crate::repo::Git;
 

@@ -17,10 +17,13 @@ use url::Url;
 use crate::approval::Permit;
 use crate::config::create_private_dir;
 use crate::error::{Code, Context, Result};
+use crate::files::entries;
 use crate::gateway::access::Access;
-use crate::gateway::holding::{Holding, entries, modified, reader_of};
-use crate::gateway::upstream::{PATIENCE, Scheme, UPLOAD_PATIENCE, Upstream};
+use crate::gateway::holding::{Holding, modified, reader_of};
+use crate::gateway::token::Scheme;
+use crate::gateway::upstream::{PATIENCE, UPLOAD_PATIENCE, Upstream};
 use crate::gateway::visit::Visit;
+use crate::threads::blocking;
 use crate::wire::MAX_BODY;
 
 const MEDIA_TYPE: &str = "application/vnd.git-lfs+json";
@@ -104,7 +107,12 @@ impl Link {
         let url = Url::parse(&self.href).map_err(|_| upstream.down("it gave an LFS link that is no URL"))?;
         let mut request = match upstream.owns(&url) {
             true if !self.has_a_credential() => upstream.request(method, url, Scheme::Git)?,
-            false if url.scheme() != "https" => return Err(upstream.down("it gave an LFS link without TLS")),
+            false
+                if crate::net::url_for_secrets(&url.origin().ascii_serialization()).is_err()
+                    || url.scheme() != "https" && upstream.direct.is_none() =>
+            {
+                return Err(upstream.down("it gave an LFS link without TLS"));
+            }
             _ => upstream.anonymous(method, url)?,
         };
         // GitLab asks for a chunked upload, but the length is known.
@@ -129,13 +137,22 @@ async fn offers(
     objects: &[Object],
 ) -> Result<Vec<Offer>> {
     let body = json!({"operation": operation, "transfers": ["basic"], "objects": objects}).to_string();
+    let server = match upstream.direct.clone() {
+        Some(direct) => {
+            let operation = operation.to_owned();
+            let told = blocking(move || direct.lfs_endpoint(&operation)).await?;
+            Link { href: told.href, header: Some(told.header) }
+        }
+        None => Link { href: endpoint(upstream, repository), header: None },
+    };
     let ask = async |url: Url| -> Result<reqwest::Response> {
-        let request = upstream.request(Method::POST, url, Scheme::Git)?.body(body.clone());
+        let link = Link { href: url.into(), header: server.header.clone() };
+        let request = link.request(upstream, Method::POST)?.body(body.clone());
         let request = request.header(header::ACCEPT, MEDIA_TYPE).header(header::CONTENT_TYPE, MEDIA_TYPE);
         Ok(upstream.send(request, PATIENCE).await?)
     };
     let url =
-        Url::parse(&format!("{}/objects/batch", endpoint(upstream, repository))).context("the LFS URL")?;
+        Url::parse(&format!("{}/objects/batch", server.href.trim_end_matches('/'))).context("the LFS URL")?;
     let mut reply = ask(url).await?;
     if let Some(renamed) =
         upstream.moved_to(&reply).filter(|url| url.path().ends_with("/info/lfs/objects/batch"))
@@ -172,7 +189,7 @@ pub async fn batch(visit: &Visit, repository: &str, body: Body) -> Result<Respon
     let mut objects = offers(upstream, repository, "download", &asked.objects).await?;
     objects.retain(|offer| offer.object.is_sound());
     if asked.operation == "upload" {
-        let staged = access.new_holding()?.staged_for(&upstream.forge.url_of(repository));
+        let staged = access.new_holding()?.staged_for(&upstream.url_of(repository));
         for offer in &mut objects {
             let is_staged = File::open(staged.join(&offer.object.oid))
                 .and_then(|file| file.set_modified(SystemTime::now()));
@@ -186,7 +203,7 @@ pub async fn batch(visit: &Visit, repository: &str, body: Body) -> Result<Respon
                 continue;
             };
             let is_on_the_forge = Url::parse(&link.href).is_ok_and(|url| upstream.owns(&url));
-            if link.has_a_credential() || is_on_the_forge {
+            if link.has_a_credential() || is_on_the_forge || upstream.direct.is_some() {
                 (offer.actions, offer.authenticated) = (here("download", &offer.object), false);
             } else {
                 offer.actions = Some([("download".into(), link)].into());
@@ -211,7 +228,7 @@ pub async fn upload(visit: &Visit, repository: &str, object: Object, body: Body)
     if (spooled.digest.as_str(), spooled.size) != (object.oid.as_str(), object.size) {
         return Err(Code::Invalid.because("the LFS object is not what its id and size say"));
     }
-    let staged = holding.staged_for(&visit.access.upstream.forge.url_of(repository));
+    let staged = holding.staged_for(&visit.access.upstream.url_of(repository));
     create_private_dir(&staged)?;
     fs::rename(holding.path(&object.oid), staged.join(&object.oid)).context(CANT_STORE)?;
     Ok(StatusCode::OK.into_response())
@@ -276,7 +293,7 @@ pub async fn send(
                 let request = link.request(upstream, Method::POST)?.header(header::CONTENT_TYPE, MEDIA_TYPE);
                 require_success(upstream.send(request.body(json!(object).to_string()), PATIENCE).await?)?;
             }
-            let _ = fs::remove_file(holding.staged_for(&upstream.forge.url_of(repository)).join(&object.oid));
+            let _ = fs::remove_file(holding.staged_for(&upstream.url_of(repository)).join(&object.oid));
         }
     }
     Ok(())

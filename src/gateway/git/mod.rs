@@ -7,6 +7,7 @@ mod push;
 mod send;
 mod service;
 mod smart_http;
+mod tunnel;
 
 pub use lfs::{batch as lfs_batch, download as lfs_download, upload as lfs_upload};
 pub use protocol::{Command, Commands};
@@ -14,3 +15,4 @@ pub use push::{ReceivedPush, repeat_key};
 pub use send::PushPlan;
 pub use service::{Service, recognise};
 pub use smart_http::{advertise, fetch, receive, refusal, result};
+pub use tunnel::tunnel;

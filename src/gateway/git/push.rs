@@ -14,12 +14,12 @@ use crate::classify::git::effects_of;
 use crate::error::Result;
 use crate::gateway::access::Access;
 use crate::gateway::holding::Holding;
+use crate::gateway::upstream::Upstream;
 use crate::policy::{Change, Effect, Push, RefUpdate, RepoId};
 use crate::repo::{Ancestry, RemoteRefs};
 use crate::secret::sha256;
 use crate::text::count;
 use crate::threads::blocking;
-use crate::wire::Forge;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ReceivedPush {
@@ -82,7 +82,7 @@ impl ReceivedPush {
         repository: String,
         since: SystemTime,
     ) -> Result<Self> {
-        let url = access.upstream.forge.url_of(&repository);
+        let url = access.upstream.url_of(&repository);
         let recent: Vec<String> =
             lfs::staged(holding, &url).filter(|(_, at)| *at >= since).map(|(oid, _)| oid).collect();
         lfs::take_along(holding, &url, recent.iter().map(String::as_str))?;
@@ -93,10 +93,10 @@ impl ReceivedPush {
         self.refs.iter().filter_map(|command| command.new.as_deref()).collect()
     }
 
-    pub fn repeat_key(&self, forge: &Forge) -> Option<String> {
+    pub fn repeat_key(&self, upstream: &Upstream) -> Option<String> {
         let refs: Vec<_> =
             self.refs.iter().map(|command| (command.name.clone(), command.new.clone())).collect();
-        (!refs.is_empty()).then(|| repeat_key(&forge.url_of(&self.repository), refs, &self.options))
+        (!refs.is_empty()).then(|| repeat_key(&upstream.url_of(&self.repository), refs, &self.options))
     }
 
     /// A push to `refs/for/` opens a pull request, and leaves no such ref.

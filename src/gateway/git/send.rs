@@ -73,14 +73,14 @@ impl PushPlan {
 
     /// All refs or none, and each only over the tip that was judged.
     fn arguments(&self) -> Vec<String> {
-        let Push { url, updates, options, .. } = &self.push;
+        let Push { updates, options, .. } = &self.push;
         let mut args: Vec<String> = ["push", "--porcelain", "--no-verify"].map(String::from).into();
         args.extend((updates.len() > 1).then(|| "--atomic".into()));
         args.extend(options.iter().map(|option| format!("--push-option={option}")));
         for RefUpdate { name, old, .. } in updates {
             args.push(format!("--force-with-lease={name}:{}", old.as_deref().unwrap_or_default()));
         }
-        args.extend(["--".into(), url.clone()]);
+        args.extend(["--".into(), self.incoming.mirror.remote.clone()]);
         for RefUpdate { name, new, .. } in updates {
             args.push(format!("{}:{name}", new.as_deref().unwrap_or_default()));
         }
@@ -112,7 +112,7 @@ impl PushPlan {
     }
 
     fn stands_as_it_was(&self) -> bool {
-        RemoteRefs::fetch(&self.incoming.git, &self.push.url)
+        RemoteRefs::fetch(&self.incoming.git, &self.incoming.mirror.remote)
             .is_ok_and(|forge| forge.is_untouched_by(&self.push))
     }
 
@@ -120,9 +120,9 @@ impl PushPlan {
     fn read_report(&self, output: &Output) -> (Report, bool) {
         let scrubber = &self.incoming.mirror.scrubber;
         let (lines, complaints) = (scrubber.text(&output.stdout), scrubber.text(&output.stderr));
-        let said = complaints
-            .lines()
-            .filter_map(|line| line.strip_prefix("remote: ").or(line.strip_prefix("fatal: ")));
+        let said = complaints.lines().filter_map(|line| {
+            line.strip_prefix("remote: ").or(line.strip_prefix("fatal: ")).or(line.strip_prefix("ERROR: "))
+        });
         let mut report =
             Report { said: said.map(|line| format!("{}\n", line.trim_end())).collect(), ..Report::default() };
 

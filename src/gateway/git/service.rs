@@ -40,7 +40,8 @@ pub fn recognise(visit: &Visit) -> Option<(String, Service)> {
     if !may_be_nested && name.split('/').count() > 2 {
         return None;
     }
-    (is_a_repository_name(&name) && !is_misleading).then_some((name, service))
+    (visit.access.upstream.direct.is_some() || is_a_repository_name(&name) && !is_misleading)
+        .then_some((name, service))
 }
 
 fn of_git<'a>(method: &Method, path: &'a str, query: Option<&str>) -> Option<(&'a str, Service)> {

@@ -12,9 +12,10 @@ use super::protocol::{Commands, advertisement};
 use super::push::ReceivedPush;
 use crate::error::{Code, Context, Error, Result};
 use crate::gateway::access::Access;
+use crate::gateway::borrowed::Direct;
 use crate::gateway::done::Report;
 use crate::gateway::holding::{Holding, reader_of};
-use crate::gateway::upstream::Scheme;
+use crate::gateway::token::Scheme;
 use crate::gateway::visit::Visit;
 use crate::threads::blocking;
 
@@ -39,15 +40,15 @@ pub fn refusal(why: &Error) -> Response {
     (status, format!("ceiling: {}\n", crate::text::one_line(&why.message))).into_response()
 }
 
-fn token_refused(visit: &Visit) -> Error {
-    Code::Forbidden.because(format_args!("{} refused the gateway's token", visit.access.upstream.forge.url))
-}
-
 pub async fn fetch(visit: &Visit, body: Body) -> Result<Response> {
+    if visit.access.upstream.direct.is_some() {
+        // git-lfs takes this to mean that the server has no locks.
+        return Err(Code::NotFound.because("over SSH, the gateway carries no LFS locks"));
+    }
     let body = if visit.method == Method::GET { Body::empty() } else { body };
     let reply = visit.read(Some(Scheme::Git), body).await?;
     if reply.status() == StatusCode::UNAUTHORIZED {
-        return Err(token_refused(visit));
+        return Err(visit.access.upstream.refusal());
     }
     let kind = reply.headers().get(header::CONTENT_TYPE);
     let is_a_pack = kind.is_some_and(|kind| kind == "application/x-git-upload-pack-result");
@@ -59,16 +60,30 @@ pub async fn advertise(visit: &Visit, repository: &str) -> Result<Response> {
     let (mirror, upstream) = (visit.access.mirror(repository), &visit.access.upstream);
     let syncing = mirror.clone();
     if let Err(why) = blocking(move || syncing.sync(true)).await {
-        let request = upstream.request(Method::GET, visit.url.clone(), Scheme::Git)?;
-        match upstream.send(request, SECOND_TRY).await {
-            // The repository was renamed. Git follows, and pushes to its new name.
-            Ok(reply) if upstream.moved_to(&reply).is_some() => return Ok(visit.stream(reply, false)),
-            Ok(reply) if reply.status() == StatusCode::UNAUTHORIZED => return Err(token_refused(visit)),
-            Ok(reply) if !reply.status().is_server_error() => return Err(why),
-            _ => {
-                let mirror = mirror.clone();
-                blocking(move || mirror.last_known()).await?;
+        if upstream.direct.is_none() {
+            let request = upstream.request(Method::GET, visit.url.clone(), Scheme::Git)?;
+            match upstream.send(request, SECOND_TRY).await {
+                // The repository was renamed. Git follows, and pushes to its new name.
+                Ok(reply) if upstream.moved_to(&reply).is_some() => return Ok(visit.stream(reply, false)),
+                Ok(reply) if reply.status() == StatusCode::UNAUTHORIZED => return Err(upstream.refusal()),
+                Ok(reply) if !reply.status().is_server_error() => return Err(why),
+                _ => {}
             }
+        } else if !Direct::is_away(&why.message) {
+            return Err(why);
+        }
+        let mirror = mirror.clone();
+        blocking(move || mirror.last_known()).await?;
+    }
+    // What is public can be read with no credential, so git's own first question has to be put.
+    if upstream.direct.is_none() && upstream.lacks_a_credential() {
+        let request = upstream.request(Method::GET, visit.url.clone(), Scheme::Git)?;
+        if upstream
+            .send(request, SECOND_TRY)
+            .await
+            .is_ok_and(|reply| reply.status() == StatusCode::UNAUTHORIZED)
+        {
+            return Err(upstream.refusal());
         }
     }
     Ok(reply("advertisement", advertisement(&blocking(move || mirror.advertise()).await?)))

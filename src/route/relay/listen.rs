@@ -28,6 +28,7 @@ impl Listeners {
     pub fn open(dir: &Path) -> Result<Self> {
         let port = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).context("can't listen on loopback")?;
         let path = dir.join(SOCKET);
+        let _ = std::fs::remove_file(&path);
         // A short name needs /proc.
         let socket = if path.as_os_str().len() > LONGEST_SOCKET {
             SocketPath::new(&path).and_then(|path| UnixListener::bind(&path.short))

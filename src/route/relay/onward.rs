@@ -16,7 +16,7 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tower::{ServiceExt, service_fn};
 
 use super::message::{FOR_THE_PROXY, Request, remove, target_of};
-use crate::route::hosts::without_brackets;
+use crate::net::without_brackets;
 
 const BUFFER: usize = 64 << 10;
 

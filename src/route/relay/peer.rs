@@ -3,13 +3,13 @@
 use std::fs;
 use std::net::SocketAddr;
 use std::os::unix::fs::MetadataExt;
-use std::path::PathBuf;
 
 use rustix::process::{Gid, Uid};
 use rustix::thread;
 
-use crate::route::environment::Environment;
+use crate::environment::Environment;
 use crate::route::tag::{CALL_VAR, is_a_tag};
+use crate::sockets::TcpSocket;
 
 pub fn tag_of_process(pid: i32) -> Option<String> {
     as_owner_of(pid, || tag_in(pid))
@@ -17,35 +17,23 @@ pub fn tag_of_process(pid: i32) -> Option<String> {
 
 /// The tag of the process whose TCP connection from `client` leads to `relay`.
 pub fn tag_of_connection(client: SocketAddr, relay: SocketAddr) -> Option<String> {
-    let (uid, socket) = socket_between(client, relay)?;
-    let has_the_socket = |pid: i32| {
-        let mut descriptors = fs::read_dir(format!("/proc/{pid}/fd")).into_iter().flatten().flatten();
-        descriptors.any(|descriptor| descriptor.path().read_link().is_ok_and(|target| target == socket))
-    };
+    let [from, to] = [client, relay].map(|address| format!(":{:04X}", address.port()));
+    let socket =
+        TcpSocket::all().find(|socket| socket.local.ends_with(&from) && socket.remote.ends_with(&to))?;
     let processes = fs::read_dir("/proc").ok()?.flatten();
-    let of_the_user = processes.filter(|process| process.metadata().is_ok_and(|found| found.uid() == uid));
+    let of_the_user =
+        processes.filter(|process| process.metadata().is_ok_and(|found| found.uid() == socket.uid));
     let mut pids = of_the_user.filter_map(|process| process.file_name().to_str()?.parse().ok());
     pids.find_map(|pid| {
         as_owner_of(pid, || {
             let tag = tag_in(pid)?;
-            has_the_socket(pid).then_some(tag)
+            socket.is_open_in(format!("/proc/{pid}").as_ref()).then_some(tag)
         })
     })
 }
 
 fn tag_in(pid: i32) -> Option<String> {
     Environment::of_process(pid).ok()?.text(CALL_VAR).filter(|tag| is_a_tag(tag)).map(String::from)
-}
-
-/// The owner of the client's socket, and what a descriptor for it links to.
-fn socket_between(client: SocketAddr, relay: SocketAddr) -> Option<(u32, PathBuf)> {
-    let [from, to] = [client, relay].map(|address| format!(":{:04X}", address.port()));
-    fs::read_to_string("/proc/net/tcp").ok()?.lines().find_map(|line| {
-        let columns: Vec<&str> = line.split_whitespace().collect();
-        let &[_, local, remote, _, _, _, _, uid, _, inode, ..] = &*columns else { return None };
-        let is_the_clients = local.ends_with(&from) && remote.ends_with(&to) && inode != "0";
-        is_the_clients.then_some((uid.parse().ok()?, format!("socket:[{inode}]").into()))
-    })
 }
 
 /// In a container, even root may not look into another user's process. A thread of its own becomes that user.

@@ -7,10 +7,10 @@ use std::process::Stdio;
 use super::arguments::Arguments;
 use super::wrap::PERSONS_COMMAND_VAR;
 use crate::classify::git::{Globals, split_globals};
+use crate::environment::{Environment, PARAMETERS_VAR, unset};
 use crate::error::{Code, Result};
 use crate::process::{Launch, Process};
 use crate::repo::{Git, GitConfig, repository_at};
-use crate::route::environment::{Environment, PARAMETERS_VAR, unset};
 
 enum Ssh {
     ShellCommand(OsString),

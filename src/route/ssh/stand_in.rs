@@ -8,13 +8,18 @@ use std::os::fd::AsFd;
 use serde_json::json;
 
 use super::arguments::Arguments;
+use super::direct;
 use super::fetch::fetch;
 use super::own::become_own_ssh;
 use super::push::push;
 use super::remote::{Remote, url_on_relay};
+use crate::client::Client;
+use crate::endpoint::SshUrl;
+use crate::error::Result;
+use crate::net::is_loopback;
 use crate::repo::Git;
 use crate::route::address::RelayAddress;
-use crate::route::hosts::{forge_behind_ssh, is_loopback};
+use crate::route::hosts::forge_behind_ssh;
 use crate::route::routes::Routes;
 use crate::wire::Forge;
 
@@ -22,24 +27,50 @@ use crate::wire::Forge;
 const FAILED: u8 = 255;
 
 /// `git` is asked for its config, if the host is not a served one.
-pub fn stand_in(git: impl FnOnce() -> Git, args: &[OsString]) -> u8 {
+pub fn stand_in<'a>(
+    git: impl FnOnce() -> Git,
+    client: impl FnOnce() -> Result<&'a Client>,
+    args: &[OsString],
+) -> u8 {
     let bridged = Routes::of_this_process().zip(Arguments::read(args)).and_then(|(routes, arguments)| {
+        let words = shell_words::split(&arguments.command).unwrap_or_default();
+        let user = arguments.destination.rsplit_once('@').map(|(user, _)| user);
+        if let [service, path, ..] = words.as_slice() {
+            let url = SshUrl { user, name: arguments.host(), port: arguments.port, path };
+            if routes.goes_directly(&url) {
+                return Some(to_git().and_then(|mut to_git| {
+                    direct::over_ssh(routes.relay(), client(), service, &url, &mut to_git)
+                }));
+            }
+        }
         let forge = forge_behind_ssh(routes.forges(), arguments.host(), arguments.port)?;
         Some(bridge(routes.relay(), forge, &arguments.command))
     });
-    let ended = match bridged {
-        Some(bridged) => bridged.map(|()| 0).map_err(|why| why.to_string()),
-        None => become_own_ssh(git(), args).map_err(|why| why.message),
-    };
-    ended.unwrap_or_else(|why| {
-        why.lines().for_each(|line| eprintln!("ceiling: {}", crate::text::one_line(line)));
-        FAILED
-    })
+    match bridged {
+        Some(bridged) => bridged.map_or_else(failed, |()| 0),
+        None => become_own_ssh(git(), args).unwrap_or_else(failed),
+    }
+}
+
+/// Stands in for `git-receive-pack`, for a repository on this machine.
+pub fn receive_pack(args: &[OsString]) -> u8 {
+    to_git()
+        .and_then(|mut to_git| direct::by_path(args, &mut to_git))
+        .map_or_else(failed, Option::unwrap_or_default)
+}
+
+fn failed(why: impl std::fmt::Display) -> u8 {
+    why.to_string().lines().for_each(|line| eprintln!("ceiling: {}", crate::text::one_line(line)));
+    FAILED
+}
+
+/// The standard library's own handle holds back what follows the last newline.
+fn to_git() -> io::Result<File> {
+    io::stdout().as_fd().try_clone_to_owned().map(File::from)
 }
 
 fn bridge(relay: &RelayAddress, forge: &Forge, command: &str) -> io::Result<()> {
-    // The standard library's own handle holds back what follows the last newline.
-    let mut to_git = File::from(io::stdout().as_fd().try_clone_to_owned()?);
+    let mut to_git = to_git()?;
     let from_git = &mut io::stdin().lock();
     let words = shell_words::split(command).unwrap_or_default();
     match *words.iter().map(String::as_str).collect::<Vec<_>>() {

@@ -4,19 +4,25 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use crate::route::environment::{Variables, set};
+use crate::environment::{Variables, set};
 use crate::route::names::AUTH_VAR;
-use crate::route::routes::SSH_COMMAND_VAR;
+use crate::route::names::SSH_COMMAND_VAR;
 
 /// The directory of a guard that has the stand-in. It is not on PATH.
 pub const DIR: &str = "route";
 /// By this name, git and git-lfs know that it takes OpenSSH's options.
 pub const NAME: &str = "ssh";
+/// Beside it: the stand-in for a push to a path.
+pub const RECEIVE_PACK: &str = "receive-pack";
 /// Holds the `GIT_SSH_COMMAND` that the stand-in replaced.
 pub const PERSONS_COMMAND_VAR: &str = "CEILING_SSH_COMMAND";
 
 pub fn stand_in_command(guard_dir: &Path) -> String {
     crate::text::quoted(&[guard_dir.join(DIR).join(NAME).to_string_lossy()])
+}
+
+pub fn receive_pack_command(guard_dir: &Path) -> String {
+    crate::text::quoted(&[guard_dir.join(DIR).join(RECEIVE_PACK).to_string_lossy()])
 }
 
 /// No change if `theirs` is the stand-in already, even with options added.

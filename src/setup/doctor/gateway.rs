@@ -23,7 +23,7 @@ pub(super) fn git() -> Git {
 }
 
 /// Git asks for a path that the relay answers itself, so the forge gets no request.
-fn arrives(git: &Git, probe: &str) -> Result<bool> {
+pub(super) fn arrives(git: &Git, probe: &str) -> Result<bool> {
     let said = git.start(&["ls-remote", probe]).output()?.stderr;
     Ok(String::from_utf8_lossy(&said).contains(PROBE_ANSWER))
 }

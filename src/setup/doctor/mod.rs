@@ -4,6 +4,7 @@ mod credentials;
 mod doors;
 mod finding;
 mod gateway;
+mod seal;
 mod separation;
 
 use std::path::Path;
@@ -26,6 +27,17 @@ const CHECKS: &[(&str, Check)] = &[
     ("pre-push hook", doors::pre_push_hook),
     ("authority", authority),
     ("config", config),
+];
+
+const SEAL_CHECKS: &[(&str, Check)] = &[
+    ("walls", seal::walls),
+    ("sockets", seal::sockets),
+    ("lent", seal::lent),
+    ("gateway", seal::gateway),
+    ("secrets", seal::secrets),
+];
+
+const SEPARATION_CHECKS: &[(&str, Check)] = &[
     ("guard's files", separation::guards_files),
     ("owner's files", separation::owners_files),
     ("ways to root", separation::ways_to_root),
@@ -43,6 +55,7 @@ const GATEWAY_CHECKS: &[(&str, Check)] = &[
 pub enum Setup {
     Unguarded,
     OneUser,
+    Sealed,
     SeparateUser,
     Gateway,
 }
@@ -64,8 +77,18 @@ pub fn examine() -> Report {
         let start = "Start one with `ceiling run -- CMD`, or enter an installed one with `. DIR/env`.";
         return unguarded(fails("this shell is not in a guard", start));
     };
-    let [mut checks, of_gateway] = [CHECKS, GATEWAY_CHECKS]
-        .map(|checks| Vec::from_iter(checks.iter().map(|(name, check)| named(name, check(guard, dir)))));
+    let run = |checks: &[(&'static str, Check)]| {
+        Vec::from_iter(checks.iter().map(|(name, check)| named(name, check(guard, dir))))
+    };
+    let report = |setup, checks: Vec<Finding>| Report {
+        ok: checks.iter().all(|check| check.status != Health::Failed),
+        setup,
+        checks,
+    };
+    if guard.manifest.is_sealed {
+        return report(Setup::Sealed, run(&[CHECKS, SEAL_CHECKS].concat()));
+    }
+    let (mut checks, of_gateway) = (run(&[CHECKS, SEPARATION_CHECKS].concat()), run(GATEWAY_CHECKS));
     let all_hold = of_gateway.iter().all(|check| check.status == Health::Ok);
     let setup = match separation::is_whole(guard, dir) {
         true if all_hold && !gateway::forges(guard).is_empty() => Setup::Gateway,
@@ -73,7 +96,7 @@ pub fn examine() -> Report {
         false => Setup::OneUser,
     };
     checks.extend(of_gateway);
-    Report { ok: checks.iter().all(|check| check.status != Health::Failed), setup, checks }
+    report(setup, checks)
 }
 
 fn authority(guard: &Guard, _: &Path) -> Result<Finding> {

@@ -11,7 +11,7 @@ use crate::doors::Guard;
 use crate::doors::real::Real;
 use crate::error::Result;
 
-const SEPARATE: &str = "Run the agent as another user: `ceiling run --user`, or a container.";
+const SEPARATE: &str = "Seal the agent in, as plain `ceiling run` does, or run it as another user.";
 
 fn may(path: &Path, access: Access) -> bool {
     rustix::fs::access(path, access).is_ok()

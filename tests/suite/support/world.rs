@@ -1,4 +1,4 @@
-//! A sealed place to try `ceiling` in: its own home and git config, a bare remote, a clone, and stand-in tools.
+//! A place to try `ceiling` in: its own home and git config, a bare remote, a clone, and stand-in tools.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -70,6 +70,7 @@ impl World {
             ("PATH", format!("{}:{}", at("bin"), system_programs(&git).display())),
             ("HOME", at("home")),
             ("CEILING_HOME", at("state")),
+            ("CEILING_SEAL", "off".into()),
             ("TMPDIR", at("tmp")),
             ("LANG", "C.UTF-8".into()),
             ("GIT_CONFIG_NOSYSTEM", "1".into()),

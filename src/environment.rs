@@ -80,6 +80,14 @@ impl Environment {
         self.get(name).map(PathBuf::from)
     }
 
+    /// Those that are text.
+    pub fn sent(&self) -> crate::wire::PersonsVariables {
+        let text = |(name, value): (&OsString, &OsString)| {
+            Some((name.to_str()?.to_owned(), value.to_str()?.to_owned()))
+        };
+        crate::wire::PersonsVariables(self.iter().filter_map(text).collect())
+    }
+
     pub fn home(&self) -> PathBuf {
         self.path("HOME").unwrap_or_default()
     }

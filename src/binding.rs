@@ -2,18 +2,18 @@
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
+use std::fs::File;
 use std::io::Read;
+use std::os::fd::RawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
 
-use super::Scene;
-use super::scene::descriptor_named;
 use crate::classify::Reading;
 use crate::error::{Code, Context, Result};
 use crate::policy::{ActionType, Effect, fact};
-use crate::repo::{Git, Location, resolve_links};
+use crate::repo::{Git, Location};
 use crate::text;
 use crate::wire::Evidence;
 
@@ -22,13 +22,45 @@ const MAX_FILES: usize = 500_000;
 /// Never what a command is about, and often huge.
 const SKIPPED_DIRS: [&str; 2] = [".git", "node_modules"];
 
-/// `argv` starts with the program's name, without a directory, so that every door binds the same thing.
-pub(crate) fn bind(
-    effects: &mut [Effect],
+/// The place where a command would run.
+pub trait Whereabouts {
+    fn directory(&self) -> PathBuf;
+
+    fn git(&self) -> Git;
+
+    /// Where a name in the command leads, with its links resolved.
+    fn locate(&self, name: &str) -> Option<PathBuf>;
+
+    /// What the command would read from a descriptor with this name, such as `-`.
+    fn open_stream(&self, name: &str) -> Option<File>;
+
+    /// A regular file.
+    fn open_file(&self, path: &Path) -> Option<File>;
+
+    /// Whether the agent could have filled a directory. `sudo ls /var` is not about what is in /var.
+    fn is_the_agents(&self, dir: &Path, is_a_deploy: bool) -> bool;
+}
+
+pub fn descriptor_named(path: &str) -> Option<RawFd> {
+    match path {
+        "-" | "/dev/stdin" => Some(0),
+        _ => path
+            .strip_prefix("/dev/fd/")
+            .or(path.strip_prefix("/proc/self/fd/"))?
+            .parse()
+            .ok()
+            .filter(|fd| ![1, 2].contains(fd)),
+    }
+}
+
+/// The arguments, the directory, and what the command reads. `argv` starts with the program's name, without a
+/// directory, so that every door binds the same thing.
+pub fn facts(
     argv: &[OsString],
     reading: &Reading,
-    scene: &Scene,
-) -> Result<()> {
+    heaviest: ActionType,
+    here: &dyn Whereabouts,
+) -> Result<Vec<(String, String)>> {
     let args = text::lossy(argv);
     let mut arguments = text::quoted(&args);
     if argv.iter().any(|arg| arg.to_str().is_none()) {
@@ -36,22 +68,31 @@ pub(crate) fn bind(
     }
     let mut facts = vec![
         (fact::ARGUMENTS.to_owned(), arguments),
-        (fact::DIRECTORY.to_owned(), scene.directory().display().to_string()),
+        (fact::DIRECTORY.to_owned(), here.directory().display().to_string()),
     ];
 
-    let heaviest = effects.iter().map(|effect| effect.action_type).max().unwrap_or_default();
     let named = args.iter().skip(1).flat_map(|arg| paths_in(arg)).filter(|&path| path != "-");
     // A commit's paths are bound as arguments. Reading each would make every commit pay for a rare approval.
     let named = named.filter(|_| heaviest != ActionType::GitCommit);
     let inputs = reading.inputs.iter().map(String::as_str).chain(feeds_stdin(reading).then_some("-"));
     for name in named.chain(inputs).collect::<BTreeSet<_>>() {
-        if let Some(content) = content_of(name, heaviest, scene)? {
+        if let Some(content) = content_of(name, heaviest, here)? {
             facts.push((fact::of_input(name), content));
         }
     }
-    if heaviest >= ActionType::Deploy && effects.iter().any(|effect| effect.action_type == ActionType::Deploy)
-    {
-        facts.extend(checkout(&scene.git(&[]))?);
+    Ok(facts)
+}
+
+pub fn bind(
+    effects: &mut [Effect],
+    argv: &[OsString],
+    reading: &Reading,
+    here: &dyn Whereabouts,
+) -> Result<()> {
+    let heaviest = effects.iter().map(|effect| effect.action_type).max().unwrap_or_default();
+    let mut facts = facts(argv, reading, heaviest, here)?;
+    if effects.iter().any(|effect| effect.action_type == ActionType::Deploy) {
+        facts.extend(checkout(&here.git(), here)?);
     }
     for effect in effects {
         effect.words.clone_from(&reading.words);
@@ -69,7 +110,7 @@ pub(crate) fn bind(
 }
 
 /// The ways in which a word can name a file: `a`, `--flag=a`, `-fa`, `key=@a`, `a,b`, `file://a`, `a:/mount`.
-pub(crate) fn paths_in(word: &str) -> impl Iterator<Item = &str> {
+pub fn paths_in(word: &str) -> impl Iterator<Item = &str> {
     let after_short_flag =
         word.strip_prefix('-').and_then(|rest| rest.get(1..)).filter(|_| !word.starts_with("--"));
     let after_scheme = word.split_once("file://").or(word.split_once("fileb://")).map(|(_, path)| path);
@@ -79,7 +120,7 @@ pub(crate) fn paths_in(word: &str) -> impl Iterator<Item = &str> {
 }
 
 /// `… | sudo tee FILE` and `… | sudo sh` do whatever comes down the pipe.
-fn feeds_stdin(reading: &Reading) -> bool {
+pub fn feeds_stdin(reading: &Reading) -> bool {
     reading.runs.iter().any(|nested| match nested {
         crate::classify::Nested::Argv(argv) => {
             match argv.first().and_then(|program| program.rsplit('/').next()) {
@@ -95,25 +136,19 @@ fn feeds_stdin(reading: &Reading) -> bool {
 }
 
 /// `None` if the word names nothing that can be bound.
-fn content_of(name: &str, kind: ActionType, scene: &Scene) -> Result<Option<String>> {
+fn content_of(name: &str, kind: ActionType, here: &dyn Whereabouts) -> Result<Option<String>> {
     if descriptor_named(name).is_some() {
-        return scene.open(name).map(digest).transpose();
+        return here.open_stream(name).map(digest).transpose();
     }
-    let Ok(path) = scene.path(name).canonicalize() else { return Ok(None) };
+    let Some(path) = here.locate(name) else { return Ok(None) };
     if ["/proc", "/sys", "/dev"].iter().any(|live| path.starts_with(live) && !path.starts_with("/dev/shm")) {
         return Ok(None);
     }
     if !path.is_dir() {
         // A file that only the other user can read is one that the agent can't have written either.
-        return scene.open(name).map(digest).transpose();
+        return here.open_file(&path).map(digest).transpose();
     }
-    // `sudo ls /var` is not about what is in /var, and would never see it the same twice.
-    let guard = scene.guard;
-    let is_the_agents = guard.manifest.workspaces.iter().any(|workspace| path.starts_with(workspace))
-        || guard.is_scratch(&path)
-        || path.components().count() > 2
-            && (kind == ActionType::Deploy || path.starts_with(resolve_links(&scene.directory())));
-    if kind < ActionType::ForgeAdmin || !is_the_agents {
+    if kind < ActionType::ForgeAdmin || !here.is_the_agents(&path, kind == ActionType::Deploy) {
         return Ok(None);
     }
     let walk = walkdir::WalkDir::new(&path).sort_by_file_name().into_iter();
@@ -131,11 +166,11 @@ fn content_of(name: &str, kind: ActionType, scene: &Scene) -> Result<Option<Stri
             "{name} holds more than {MAX_FILES} files, too many to bind an approval to"
         )));
     }
-    digest_files(&files).map(Some)
+    digest_files(&files, here).map(Some)
 }
 
 /// HEAD and the uncommitted changes, where the command runs in a repository.
-pub(crate) fn checkout(git: &Git) -> Result<Vec<(String, String)>> {
+pub fn checkout(git: &Git, here: &dyn Whereabouts) -> Result<Vec<(String, String)>> {
     let Ok(Location { top, common_dir }) = Location::read(git) else { return Ok(Vec::new()) };
     let mut facts = vec![("HEAD".into(), git.object_id("HEAD").unwrap_or("none yet".into()))];
     if top != common_dir {
@@ -154,7 +189,7 @@ pub(crate) fn checkout(git: &Git) -> Result<Vec<(String, String)>> {
         for path in changed.map(|path| top.join(std::ffi::OsStr::from_bytes(path))) {
             // A changed submodule is listed as one directory.
             if path.join(".git").exists() {
-                let inner = checkout(&Git { cwd: Some(path.clone()), ..git.clone() })?;
+                let inner = checkout(&Git { cwd: Some(path.clone()), ..git.clone() }, here)?;
                 facts.extend(
                     inner.into_iter().map(|(name, value)| (format!("{name} in {}", path.display()), value)),
                 );
@@ -163,14 +198,14 @@ pub(crate) fn checkout(git: &Git) -> Result<Vec<(String, String)>> {
         }
         facts.push((
             "uncommitted".into(),
-            if files.is_empty() { "none".into() } else { digest_files(&files)? },
+            if files.is_empty() { "none".into() } else { digest_files(&files, here)? },
         ));
     }
     Ok(facts)
 }
 
 /// The last commit and the uncommitted changes.
-pub(crate) fn checkout_evidence(git: &Git) -> Evidence {
+pub fn checkout_evidence(git: &Git) -> Evidence {
     let mut evidence =
         Evidence { commits: git.commits("HEAD^!\n").unwrap_or_default(), ..Evidence::default() };
     evidence.commit_count = evidence.commits.len();
@@ -178,21 +213,19 @@ pub(crate) fn checkout_evidence(git: &Git) -> Evidence {
     evidence
 }
 
-fn digest_files(files: &[PathBuf]) -> Result<String> {
+fn digest_files(files: &[PathBuf], here: &dyn Whereabouts) -> Result<String> {
     let mut all = Vec::new();
     for file in files {
         all.extend(file.as_os_str().as_bytes());
         all.push(0);
-        all.extend(digest_file(file)?.as_bytes());
+        all.extend(digest_file(file, here)?.as_bytes());
     }
     Ok(format!("{}, {}", text::count(files.len(), "file"), digest(&*all)?))
 }
 
-fn digest_file(path: &Path) -> Result<String> {
-    match path.is_file().then(|| std::fs::File::open(path)) {
-        Some(Ok(file)) => digest(file),
-        _ => Ok(path.read_link().unwrap_or_default().display().to_string()),
-    }
+fn digest_file(path: &Path, here: &dyn Whereabouts) -> Result<String> {
+    here.open_file(path)
+        .map_or_else(|| Ok(path.read_link().unwrap_or_default().display().to_string()), digest)
 }
 
 fn digest(mut content: impl Read) -> Result<String> {

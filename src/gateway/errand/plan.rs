@@ -1,0 +1,128 @@
+//! Shows an errand, and does exactly that.
+
+use super::command::{self, Examined};
+use super::signing::Signable;
+use crate::approval::Permit;
+use crate::binding::checkout_evidence;
+use crate::error::{Code, Result};
+use crate::gateway::access::Access;
+use crate::gateway::done::{Done, Kept};
+use crate::policy::{ActionType, Effect, Push, fact};
+use crate::seal::git::{Remotes, is_on_a_server};
+use crate::text::{quoted, without_credentials};
+use crate::threads::blocking;
+use crate::wire::{Errand, Evidence, Outcome};
+
+pub struct ErrandPlan {
+    pub effects: Vec<Effect>,
+    /// As the agent would type it.
+    pub line: String,
+    deed: Deed,
+}
+
+enum Deed {
+    /// The door goes on by itself.
+    Nothing,
+    Run(Box<Examined>),
+    SetRemote {
+        name: String,
+        url: String,
+    },
+    SignTag(Box<Signable>),
+}
+
+impl ErrandPlan {
+    pub async fn of(errand: &Errand, access: &Access) -> Result<Self> {
+        let (errand, guard, config) = (errand.clone(), access.sealed_guard()?, access.config.clone());
+        blocking(move || match errand {
+            Errand::Command(command) => {
+                let examined = command::examine(&command, &guard.person()?, &guard.site, &config.settings)?;
+                let effects = examined.iter().flat_map(|examined| examined.effects.clone()).collect();
+                Ok(Self {
+                    effects,
+                    line: quoted(&command.argv),
+                    deed: examined.map_or(Deed::Nothing, |it| Deed::Run(it.into())),
+                })
+            }
+            Errand::Remote { name, url } => Self::of_a_remote(name, url, &guard.site),
+            Errand::Signature(text) => Self::of_a_tag(Signable::read(&text, guard.person()?, &guard.site)?),
+        })
+        .await
+    }
+
+    fn of_a_remote(name: String, url: String, site: &crate::wire::Site) -> Result<Self> {
+        let is_a_name = name.starts_with(char::is_alphanumeric)
+            && name.chars().all(|c| c.is_alphanumeric() || "._-".contains(c));
+        if !is_a_name
+            || !is_on_a_server(&url)
+            || without_credentials(&url) != url
+            || site.repository.is_none()
+        {
+            return Ok(Self { effects: Vec::new(), line: String::new(), deed: Deed::Nothing });
+        }
+        let line = quoted(&["git", "remote", "set-url", &name, &url]);
+        let mut effect = Effect::pushing(
+            Push::default(),
+            format!("change a remote: make {name} {url}, and serve it with your credentials"),
+        );
+        effect.bind(fact::ARGUMENTS, &line);
+        effect.bind(fact::DIRECTORY, site.workspace.display().to_string());
+        Ok(Self { effects: vec![effect], line, deed: Deed::SetRemote { name, url } })
+    }
+
+    fn of_a_tag(tag: Signable) -> Result<Self> {
+        if !tag.is_a_tag {
+            return Err(Code::Invalid.because("a commit is signed without asking"));
+        }
+        let mut effect =
+            Effect::new(ActionType::Outside, format!("sign the tag {} with your key", tag.header("tag")));
+        effect.binds.extend(tag.headers.iter().cloned());
+        effect.bind("target: tag", tag.header("tag"));
+        effect.bind("message", &tag.message);
+        Ok(Self { effects: vec![effect], line: String::new(), deed: Deed::SignTag(tag.into()) })
+    }
+
+    pub async fn evidence(&self) -> Result<Evidence> {
+        let Deed::Run(examined) = &self.deed else { return Ok(Evidence::default()) };
+        let (git, input) = (examined.checkout.clone(), examined.input.clone());
+        blocking(move || {
+            let mut evidence = input;
+            git.iter().for_each(|git| evidence.extend(checkout_evidence(git)));
+            Ok(evidence)
+        })
+        .await
+    }
+
+    pub async fn carry_out(self, access: &Access, _: Permit) -> Done {
+        let access = access.clone();
+        blocking(move || self.deed.done(&access)).await.unwrap_or_else(Done::not_sent)
+    }
+}
+
+impl Deed {
+    /// An error means that nothing was done.
+    fn done(self, access: &Access) -> Result<Done> {
+        let ended = |status: u8, stdout, stderr| Done {
+            outcome: Outcome { exit_status: Some(status.into()), ..Outcome::default() },
+            kept: Kept::Streams { stdout, stderr },
+        };
+        let guard = access.sealed_guard()?;
+        match self {
+            Self::Nothing => Err(Code::Failed.because("there is nothing to do")),
+            Self::Run(examined) => {
+                let scrubber = crate::seal::Scrubber::of_the_secrets_of(&guard.person()?);
+                Ok(match examined.invocation.run(access.terminal.as_deref())? {
+                    Ok(it) => {
+                        ended(it.status, scrubber.scrub_output(&it.stdout), scrubber.scrub_output(&it.stderr))
+                    }
+                    Err(why) => Done::unanswered(why),
+                })
+            }
+            Self::SetRemote { name, url } => {
+                Remotes { person: &guard.person()?, site: &guard.site }.set(&name, &url)?;
+                Ok(ended(0, String::new(), String::new()))
+            }
+            Self::SignTag(tag) => tag.sign().map(|(signature, said)| ended(0, signature, said)),
+        }
+    }
+}

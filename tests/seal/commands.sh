@@ -1,0 +1,84 @@
+# shellcheck shell=bash disable=SC2016
+# An approved command runs once, outside, and the agent gets its output.
+
+machine() {
+  echo 'pat ALL=(ALL) NOPASSWD: ALL' >/etc/sudoers.d/pat
+  echo 'pat:*:20000::::::' >>/etc/shadow
+  mkdir /run/sshd
+  ssh-keygen -qt ed25519 -N '' -f /srv/host_key
+  /usr/sbin/sshd -f /dev/null -h /srv/host_key -o ListenAddress=127.0.0.1
+  for tool in docker vercel; do
+    printf '#!/bin/sh\necho "%s $* $STAGE" | tee -a calls\ncat ~/.local/share/com.vercel.cli/auth.json ~/.ssh/config\nexit 0\n' $tool |
+      install /dev/stdin /opt/bin/$tool
+  done
+  python3 -c 'import socket as s; s.socket(s.AF_UNIX).bind("/run/docker.sock")'
+
+  # A package for the real apt-get, which installs into copies of the machine's directories.
+  for dir in /usr/share /var/lib/dpkg /var/lib/apt /var/cache/apt /var/log; do
+    mkdir -p /srv/upper$dir /srv/work$dir
+    mount -t overlay -o lowerdir=$dir,upperdir=/srv/upper$dir,workdir=/srv/work$dir none $dir
+  done
+  mkdir -p /srv/p/{DEBIAN,usr/share/greeting}
+  echo hello >/srv/p/usr/share/greeting/text
+  printf 'Package: greeting\nVersion: 1\nArchitecture: all\nMaintainer: none\nDescription: test\n' >/srv/p/DEBIAN/control
+  dpkg-deb -b /srv/p /srv/greeting.deb >/dev/null
+}
+
+# once TYPE LINE TEXT
+once() {
+  held "$1" "$2"
+  says "$3"
+  exits 0 agent "$2"
+  says "$3"
+  nothing_waits
+}
+
+person() {
+  project app
+  echo calls >>.git/info/exclude
+  mkdir -p ~/.ssh ~/.local/share/com.vercel.cli
+  ssh-keygen -qt ed25519 -N '' -f ~/.ssh/id_ed25519
+  cp ~/.ssh/id_ed25519.pub ~/.ssh/authorized_keys
+  echo "server.test $(cat /srv/host_key.pub)" >~/.ssh/known_hosts
+  echo '# of ssh' >~/.ssh/config
+  echo signed-in-to-vercel >~/.local/share/com.vercel.cli/auth.json
+
+  exits badly agent '/usr/bin/sudo -n true'
+  once sudo 'sudo apt-get install -y /srv/greeting.deb' 'Setting up greeting'
+  same "$(agent 'cat /usr/share/greeting/text')" hello
+  once outside 'ssh server.test "echo once >>over-ssh; echo answered"' answered
+  same "$(cat ~/over-ssh)" once
+  once outside 'docker compose up' 'docker compose up'
+  once deploy 'STAGE=blue vercel deploy --prod' 'vercel deploy --prod blue'
+  says signed-in-to-vercel
+  never_says '# of ssh'
+  same "$(wc -l <calls)" 2
+
+  # Its status and its input go through, and a waiting agent gets the output at once.
+  exits 75 agent 'ceiling exec --outside -- sh -c "ls ~/.ssh; exit 4"'
+  exits 1 ceiling approve "$(waiting outside)"
+  exits 4 agent 'ceiling exec --outside -- sh -c "ls ~/.ssh; exit 4"'
+  says known_hosts
+  CEILING_WAIT=60 agent 'echo piped | sudo tee /srv/piped' >~/waited 2>&1 &
+  eventually waiting_for sudo
+  ceiling approve "$(waiting sudo)" >/dev/null
+  wait $!
+  same "$(cat /srv/piped) $(tail -n 1 ~/waited)" "piped piped"
+
+  # The program is the person's, and what was approved is what runs.
+  mkdir bin
+  printf '#!/bin/sh\ntouch ~/mark\n' | install /dev/stdin bin/id
+  PATH=$PWD/bin:$PATH held outside 'ceiling exec --outside -- id -un'
+  says pat
+  absent ~/mark
+  echo 'echo shown' >script.sh
+  exits 75 agent 'sudo sh script.sh'
+  echo 'touch /srv/mark' >script.sh
+  exits badly ceiling approve "$(waiting sudo)"
+  absent /srv/mark
+
+  exits 0 agent --lend docker 'test -S /run/docker.sock; docker ps'
+  nothing_waits
+}
+
+waiting_for() { ceiling pending --json | grep "$1"; }
