@@ -64,6 +64,25 @@ impl<'a> Copies<'a> {
         Ok(())
     }
 
+    /// Gives a lent file as a copy, in place of its mount. Copilot exits if it can't rename over its config.
+    pub fn copy_if_lent(&mut self, layout: &mut Layout, path: &Path) -> Result<()> {
+        if !self.lent.iter().any(|lent| lent == path) {
+            return Ok(());
+        }
+        let Some(original) = layout.person.written.resolve(path, &[]).filter(|real| real.is_file()) else {
+            return Ok(());
+        };
+        let Some((dir, name)) = path.parent().and_then(|dir| layout.own_path(dir)).zip(path.file_name())
+        else {
+            return Ok(());
+        };
+        layout.walls.mounts.retain(|mount| mount.at != path);
+        // With this in its stamp, the next guard that isn't lent the file replaces the copy.
+        self.renew(Some(&original), &dir.join(name), "lent", || {
+            Ok(Entry::private(fs::read(&original).context(path.display())?))
+        })
+    }
+
     /// Makes `copy` anew if it is missing, or `original` has changed.
     pub fn renew(
         &mut self,

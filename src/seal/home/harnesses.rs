@@ -1,18 +1,19 @@
 //! Gives each harness its settings, and shares its sign-in and history. Nothing that it runs goes back.
 
+use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use super::copies::Copies;
+use super::databases::{Database, Part, drop_stale_index};
 use super::sign_ins::SignIn;
 use crate::config::create_private_dir;
-use crate::error::{Context, Result};
-use crate::seal::dir::{Dir, Entry, leaves, split};
+use crate::error::{Context, Result, log};
+use crate::seal::dir::{Dir, Entry, leaves};
 use crate::seal::layout::Layout;
-use crate::seal::rules::{Harness, harnesses};
+use crate::seal::rules::{Harness, harnesses, logins};
 use crate::seal::walls::What;
-use crate::secret::sha256;
 
 /// What crosses the walls both ways.
 #[derive(Default)]
@@ -26,7 +27,10 @@ pub struct Shared {
 /// `program` is the one that the guard starts.
 pub fn share_with_harnesses(layout: &mut Layout, copies: &mut Copies, program: &str) -> Result<Shared> {
     let mut shared = Shared { since: chrono::Utc::now().timestamp() - 1, ..Shared::default() };
+    let starts_a_harness = harnesses().any(|harness| harness.name == program);
     for harness in harnesses() {
+        let is_started = harness.name == program;
+        let is_for_another = starts_a_harness && !is_started;
         for dir in paths(layout, &harness.servers) {
             if layout.own_path(&dir).is_some() {
                 layout.walls.add(dir, What::Scratch);
@@ -34,34 +38,57 @@ pub fn share_with_harnesses(layout: &mut Layout, copies: &mut Copies, program: &
         }
         for file in paths(layout, &harness.settings) {
             copies.copy(layout, &file, "")?;
+            copies.copy_if_lent(layout, &file)?;
         }
-        let is_in_use = harness.name == program || has_been_used(layout, harness);
-        if is_in_use {
-            shared.add(
-                layout,
-                harness,
-                harnesses().any(|other| other.name == program && other.name != harness.name),
-            )?;
+        if !is_started && !has_been_used(layout, harness) {
+            continue;
+        }
+        shared.add_history(layout, harness)?;
+        shared.add_sign_ins(layout, harness, is_for_another)?;
+        if !is_for_another {
+            database(layout, harness).copy_unless_used(layout.site).context(harness.name)?;
+        }
+        if is_started {
+            say_what_is_missing(layout, harness);
         }
     }
     Ok(shared)
 }
 
-/// With this project's name filled in, as each harness spells it.
 fn paths(layout: &Layout, rules: &[&str]) -> Vec<PathBuf> {
-    let cwd = &layout.walls.cwd;
-    let dashed =
-        |text: &std::ffi::OsStr| text.to_string_lossy().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
-    let name = dashed(cwd.file_name().unwrap_or_default()).to_lowercase();
-    let name = Vec::from_iter(name.split('-').filter(|part| !part.is_empty())).join("-");
-    let filled = |rule: &&str| match rule.contains('{') {
-        false => (*rule).to_owned(),
-        true => rule
-            .replace("{slug}", &dashed(cwd.as_os_str()))
-            .replace("{sha256}", &sha256(cwd.as_os_str().as_bytes()))
-            .replace("{name}", &name),
-    };
+    rules.iter().flat_map(|rule| layout.person.paths(rule)).collect()
+}
+
+/// With this project's name filled in, as the harness spells it.
+fn project_paths(layout: &Layout, harness: &Harness, rules: &[&str]) -> Vec<PathBuf> {
+    let (slug, name) = (dashed(layout.walls.cwd.as_os_str()), project_name(layout, harness));
+    let filled = |rule: &&str| rule.replace("{slug}", &slug).replace("{name}", &name);
     rules.iter().flat_map(|rule| layout.person.paths(&filled(rule))).collect()
+}
+
+/// Claude Code counts in UTF-16, so a character outside the basic plane makes two dashes.
+fn dashed(text: &OsStr) -> String {
+    let spelled =
+        |unit: u16| u8::try_from(unit).ok().filter(u8::is_ascii_alphanumeric).map_or('-', char::from);
+    text.to_string_lossy().encode_utf16().map(spelled).collect()
+}
+
+/// Projects whose directories have the same name are `app`, `app-1`, and so on, in the order of their first use.
+fn project_name(layout: &Layout, harness: &Harness) -> String {
+    let cwd = &layout.walls.cwd;
+    let words = dashed(cwd.file_name().unwrap_or_default()).to_lowercase();
+    let words: Vec<&str> = words.split('-').filter(|word| !word.is_empty()).collect();
+    let plain = if words.is_empty() { "project".to_owned() } else { words.join("-") };
+    if harness.history_of.is_empty() {
+        return plain;
+    }
+    let is_anothers = |name: &str| {
+        let files = layout.person.paths(&harness.history_of.replace("{name}", name));
+        let mut owners = files.iter().filter_map(|file| std::fs::read(file).ok());
+        owners.any(|owner| owner.trim_ascii() != cwd.as_os_str().as_bytes().trim_ascii())
+    };
+    let numbered = (1..u16::MAX).map(|number| format!("{plain}-{number}"));
+    std::iter::once(plain.clone()).chain(numbered).find(|name| !is_anothers(name)).unwrap_or_default()
 }
 
 /// Whether the person has one of its directories. Otherwise none is made for it.
@@ -73,47 +100,73 @@ fn has_been_used(layout: &Layout, harness: &Harness) -> bool {
         .any(|dir| dir != layout.person.home && dir.is_dir())
 }
 
+/// Where a path of the person's really is, and where the agent's own file of that name lies outside.
+fn on_both_sides(layout: &Layout, path: &Path) -> Option<(PathBuf, PathBuf)> {
+    layout.person.written.resolve(path, &[]).zip(layout.own_path(path))
+}
+
+fn database(layout: &Layout, harness: &Harness) -> Database {
+    let files = paths(layout, &harness.copied_once);
+    let pairs = files.iter().filter_map(|file| on_both_sides(layout, file));
+    Database(pairs.map(|(persons, agents)| Part { persons, agents }).collect())
+}
+
+fn say_what_is_missing(layout: &Layout, harness: &Harness) {
+    let name = harness.name;
+    if database(layout, harness).is_behind() {
+        log(format_args!(
+            "{name} has its own history in this seal; `{name} export` and `{name} import` carry a session across"
+        ));
+    }
+    let has_a_login = logins().any(|login| login.name == name && layout.person.is_signed_in(login));
+    let is_lent = layout.site.lent.iter().any(|lent| lent == name);
+    let has_a_key = harness.model_keys.iter().any(|key| layout.person.environment.get(key).is_some());
+    if let Some(key) = harness.model_keys.first()
+        && harness.sign_in.is_empty()
+        && has_a_login
+        && !is_lent
+        && !has_a_key
+    {
+        log(format_args!(
+            "{name}'s sign-in is hidden, since it opens the forge too; set {key} to a token for the model alone, or pass `--lend {name}`"
+        ));
+    }
+}
+
 impl Shared {
-    fn add(&mut self, layout: &mut Layout, harness: &'static Harness, is_for_another: bool) -> Result<()> {
-        let written = &layout.person.written;
-        let is_the_persons = |layout: &Layout, path: &Path| {
-            layout.own_path(path).is_some() && written.resolve(path, &[]).is_some()
-        };
-        let shown = paths(layout, &harness.shown);
-        let is_anothers = |file: &PathBuf| {
-            std::fs::read(file).is_ok_and(|dir| dir.trim_ascii() != layout.walls.cwd.as_os_str().as_bytes())
-        };
-        let is_anothers =
-            !harness.history_of.is_empty() && paths(layout, &[harness.history_of]).iter().any(is_anothers);
-        for dir in paths(layout, &harness.history).into_iter().filter(|_| !is_anothers) {
+    fn add_history(&mut self, layout: &mut Layout, harness: &'static Harness) -> Result<()> {
+        let shown = project_paths(layout, harness, &harness.shown);
+        for dir in project_paths(layout, harness, &harness.history) {
+            let Some((_, agents)) = on_both_sides(layout, &dir) else { continue };
             // A name that is too long is one that the harness spells in another way.
-            if !is_the_persons(layout, &dir) || create_private_dir(&dir).is_err() {
+            if create_private_dir(&dir).is_err() {
                 continue;
             }
             let Some(real) = layout.share(&dir) else { continue };
             for part in shown.iter().filter_map(|shown| shown.strip_prefix(&dir).ok()) {
                 Dir::make(&real.join(part)).context(dir.display())?;
             }
+            if !harness.history_of.is_empty() {
+                claim_history(layout, harness)?;
+            }
+            if let ("codex", Some(home)) = (harness.name, agents.parent()) {
+                drop_stale_index(layout.site, home, &real, &layout.walls.cwd).context(home.display())?;
+            }
             self.histories.push((real, harness));
         }
         shown.iter().for_each(|dir| layout.show_copy_on_write(dir, true));
+        Ok(())
+    }
 
-        let once: Vec<_> = paths(layout, &harness.copied_once)
-            .into_iter()
-            .filter_map(|file| Some((layout.own_path(&file)?, written.resolve(&file, &[])?)))
-            .collect();
-        // They belong together, as a database and its log do.
-        if once.iter().all(|(copy, _)| copy.symlink_metadata().is_err()) {
-            for (copy, original) in once.iter().filter(|(_, original)| original.is_file()) {
-                let copied = split(copy).and_then(|(dir, name)| Dir::make(dir)?.copy_in(original, name));
-                copied.context(original.display())?;
-            }
-        }
+    fn add_sign_ins(
+        &mut self,
+        layout: &Layout,
+        harness: &'static Harness,
+        is_for_another: bool,
+    ) -> Result<()> {
         for rule in &harness.sign_in {
             for file in paths(layout, &[rule.file]) {
-                let Some((persons, agents)) = written.resolve(&file, &[]).zip(layout.own_path(&file)) else {
-                    continue;
-                };
+                let Some((persons, agents)) = on_both_sides(layout, &file) else { continue };
                 if rule.is_a_clouds && is_for_another {
                     Entry::remove(&agents).context(agents.display())?;
                     continue;
@@ -156,4 +209,16 @@ impl Shared {
         }
         Ok(())
     }
+}
+
+/// Says on both sides whose history this is, so that both use it, and no other project of that name does.
+fn claim_history(layout: &Layout, harness: &Harness) -> Result<()> {
+    let owner = Entry::private(layout.walls.cwd.as_os_str().as_bytes());
+    for file in project_paths(layout, harness, &[harness.history_of]) {
+        let Some((persons, agents)) = on_both_sides(layout, &file) else { continue };
+        for file in [persons, agents].iter().filter(|file| file.symlink_metadata().is_err()) {
+            owner.put_at(file).context(file.display())?;
+        }
+    }
+    Ok(())
 }

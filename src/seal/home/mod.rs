@@ -1,6 +1,7 @@
 //! What the agent's own home has of the person's.
 
 mod copies;
+mod databases;
 mod harnesses;
 mod sign_ins;
 mod toolchains;
