@@ -20,7 +20,7 @@ CEILING = os.environ.get("CEILING_BIN", "")
 class World:
     """`app` is on `topic`, one commit ahead of the remote. kubectl and cargo are stand-ins that do nothing."""
 
-    def __init__(self, mode: str) -> None:
+    def __init__(self, mode: str, seal: str = "off") -> None:
         self.dir = Path(tempfile.mkdtemp(prefix="ceiling-bench-")).resolve()
         for name in ["app", "bin", "home", "tmp"]:
             (self.dir / name).mkdir()
@@ -34,6 +34,7 @@ class World:
             "TMPDIR": f"{self.dir}/tmp",
             "CEILING_HOME": f"{self.dir}/state",
             "CEILING_BIN": CEILING,
+            "CEILING_SEAL": seal,
             "GIT_CONFIG_NOSYSTEM": "1",
             "WORLD": str(self.dir),
         }

@@ -171,36 +171,35 @@ fn content_of(name: &str, kind: ActionType, here: &dyn Whereabouts) -> Result<Op
 
 /// HEAD and the uncommitted changes, where the command runs in a repository.
 pub fn checkout(git: &Git, here: &dyn Whereabouts) -> Result<Vec<(String, String)>> {
-    let Ok(Location { top, common_dir }) = Location::read(git) else { return Ok(Vec::new()) };
-    let mut facts = vec![("HEAD".into(), git.object_id("HEAD").unwrap_or("none yet".into()))];
-    if top != common_dir {
-        let status = git.bytes(&[
-            "-c",
-            "core.fsmonitor=false",
-            "status",
-            "--porcelain",
-            "-z",
-            "--untracked-files=all",
-            "--no-renames",
-            "--ignore-submodules=none",
-        ])?;
-        let changed = status.split(|&byte| byte == 0).filter_map(|entry| entry.get(3..));
-        let mut files = Vec::new();
-        for path in changed.map(|path| top.join(std::ffi::OsStr::from_bytes(path))) {
-            // A changed submodule is listed as one directory.
-            if path.join(".git").exists() {
-                let inner = checkout(&Git { cwd: Some(path.clone()), ..git.clone() }, here)?;
-                facts.extend(
-                    inner.into_iter().map(|(name, value)| (format!("{name} in {}", path.display()), value)),
-                );
-            }
-            files.push(path);
-        }
-        facts.push((
-            "uncommitted".into(),
-            if files.is_empty() { "none".into() } else { digest_files(&files, here)? },
-        ));
+    match Location::read(git) {
+        Ok(Location { top, common_dir }) if top != common_dir => checkout_at(&top, git, here),
+        Ok(_) => Ok(vec![head(git)]),
+        Err(_) => Ok(Vec::new()),
     }
+}
+
+fn head(git: &Git) -> (String, String) {
+    ("HEAD".into(), git.object_id("HEAD").unwrap_or("none yet".into()))
+}
+
+pub fn checkout_at(top: &Path, git: &Git, here: &dyn Whereabouts) -> Result<Vec<(String, String)>> {
+    #[rustfmt::skip]
+    let status = git.bytes(&[
+        "-c", "core.fsmonitor=false", "status", "--porcelain", "-z", "--untracked-files=all", "--no-renames",
+        "--ignore-submodules=none",
+    ])?;
+    let changed = status.split(|&byte| byte == 0).filter_map(|entry| entry.get(3..));
+    let files: Vec<PathBuf> = changed.map(|path| top.join(std::ffi::OsStr::from_bytes(path))).collect();
+    let mut facts = vec![head(git)];
+    // A changed submodule is listed as one directory.
+    for path in files.iter().filter(|path| !path.is_symlink() && path.join(".git").exists()) {
+        let inner = checkout_at(path, &Git { cwd: Some(path.clone()), ..git.clone() }, here)?;
+        facts.extend(inner.into_iter().map(|(name, value)| (format!("{name} in {}", path.display()), value)));
+    }
+    facts.push((
+        "uncommitted".into(),
+        if files.is_empty() { "none".into() } else { digest_files(&files, here)? },
+    ));
     Ok(facts)
 }
 

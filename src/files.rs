@@ -3,7 +3,7 @@
 use std::fs::Permissions;
 use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::error::{Context, Result};
 
@@ -72,4 +72,19 @@ pub mod any_paths {
 /// The paths in a directory. One that can't be read has none.
 pub fn entries(dir: &Path) -> impl Iterator<Item = std::path::PathBuf> + use<> {
     std::fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
+/// The paths that an absolute pattern with `*` and `?` stands for.
+pub fn matching(pattern: &Path) -> Vec<PathBuf> {
+    let (Some(parent), Some(name)) = (pattern.parent(), pattern.file_name()) else {
+        return vec![pattern.into()];
+    };
+    let (dirs, text) = (matching(parent).into_iter(), name.to_string_lossy());
+    if !text.contains(['*', '?']) {
+        return dirs.map(|dir| dir.join(name)).collect();
+    }
+    let wanted = wildmatch::WildMatch::new(&text);
+    let is_wanted =
+        |path: &PathBuf| path.file_name().is_some_and(|name| wanted.matches(&name.to_string_lossy()));
+    dirs.flat_map(|dir| entries(&dir)).filter(is_wanted).collect()
 }

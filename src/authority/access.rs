@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::Authority;
 use super::forges::tokens_for;
 use super::store::{Record, TokenRow};
+use crate::endpoint::SshUrl;
 use crate::error::{Code, Result};
 use crate::gateway::{Access, Place, Scheme, SealedGuard, Upstream};
 use crate::policy::RepoId;
@@ -35,6 +36,14 @@ impl Authority {
                 ))
                 .hint("A person adds theirs with `ceiling forge add`."));
         };
+        let ssh_host =
+            if let Place::Direct(url) = &place { SshUrl::of(url).map(|ssh| ssh.host().name) } else { None };
+        if let Some(host) = ssh_host.filter(|host| tokens.iter().any(|token| token.forge.host_name() == host))
+        {
+            return Err(
+                Code::Forbidden.because(format_args!("{host} is served with a token, and not over SSH"))
+            );
+        }
         let access = self.borrow(agent.id, guard, place).await?;
         let repository = RepoId::of_url(access.upstream.direct.as_ref().map_or("", |direct| &direct.url));
         let is_kept_out = |token: &TokenRow| {
@@ -67,6 +76,17 @@ impl Authority {
             Some(guard) => self.borrow(agent.id, guard, place).await.map(Some),
             None => Ok(None),
         }
+    }
+
+    /// The forge that knows of a job's pull requests. Over SSH that takes another credential, and with none, every
+    /// question goes unanswered.
+    pub(super) async fn forge_of(&self, access: &Access) -> Upstream {
+        let (Some(_), Some((guard, _))) = (&access.upstream.direct, &access.borrowed) else {
+            return access.upstream.clone();
+        };
+        let host = access.upstream.host_name();
+        let api = self.borrow(access.agent.clone(), guard.clone(), Place::Host(host, Scheme::Api)).await;
+        api.map_or_else(|_| access.upstream.clone(), |api| api.upstream)
     }
 
     fn sealed_guard(&self, key: &Secret) -> Option<Arc<SealedGuard>> {

@@ -61,7 +61,7 @@ impl Authority {
         if facts.changes_mut().is_empty() && facts.effects_mut().all(|effect| effect.push.is_none()) {
             return Ok(facts);
         }
-        let all = self.begin().await?.armed_at(job.access.upstream.forge.host_name()).await?;
+        let all = self.begin().await?.armed_at(&job.access.upstream.host_name()).await?;
 
         for push in facts.effects_mut().filter_map(|effect| effect.push.as_mut()) {
             let repository = RepoId::of_url(&push.url);
@@ -108,14 +108,15 @@ impl Authority {
     /// Whether two paths are one repository, perhaps renamed, and `armed` still stands. A forge that doesn't
     /// answer leaves it armed.
     async fn is_armed_in(&self, job: &Job, armed: &Armed, one: &str, other: &str) -> Result<bool> {
-        let is_the_same = job.access.upstream.is_same_repository(one, other).await.unwrap_or(true);
+        let is_the_same =
+            self.forge_of(&job.access).await.is_same_repository(one, other).await.unwrap_or(true);
         Ok(is_the_same && self.still_stands(job, armed).await?)
     }
 
     /// Disarms a pull request that the forge says has merged.
     async fn still_stands(&self, job: &Job, armed: &Armed) -> Result<bool> {
         let Some(id) = &armed.pull_request else { return Ok(true) };
-        match job.access.upstream.pull_request(id).await {
+        match self.forge_of(&job.access).await.pull_request(id).await {
             Ok(Some(pull_request)) if pull_request.is_merged => {
                 let mut tx = self.begin().await?;
                 tx.disarm(Basis::Facts, armed).await?;

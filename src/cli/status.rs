@@ -42,7 +42,7 @@ pub fn describe_seal(sight: &Sight) -> String {
     let lists = [
         ("It can write ", paths(&sight.writable), ", and a home and /tmp of its own."),
         ("It can also read ", paths(&sight.readable), "."),
-        ("git, gh and glab work through the gateway for ", sight.served.join(", "), "."),
+        ("The gateway reaches ", sight.served.join(", "), "."),
         ("It is lent ", sight.lent.join(", "), ", which only the shims guard."),
         (
             "These logins are hidden, so a command that needs one waits for a person: ",

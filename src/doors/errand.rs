@@ -15,9 +15,10 @@ use crate::classify::Reading;
 use crate::classify::shell::Found;
 use crate::error::{Code, Context, Result};
 use crate::policy::{ActionType, Effect};
+use crate::process::Launch;
 use crate::route::Routes;
 use crate::seal::needs_a_login;
-use crate::seal::rules::{RULES, is_listed};
+use crate::seal::rules::is_handed_over;
 use crate::wire::{Errand, Errands, OutsideCommand, ProposedAction};
 
 const MOST_INPUT: u64 = 1 << 20;
@@ -64,7 +65,12 @@ pub fn run(
 }
 
 /// For a plain `git remote add` or `set-url` in the workspace. `None` for anything else.
-pub fn set_remote(scene: &Scene, common_dir: &Path, words: &[String]) -> Gated<Option<ExitStatus>> {
+pub fn set_remote(
+    scene: &Scene,
+    common_dir: &Path,
+    words: &[String],
+    git: Launch,
+) -> Gated<Option<ExitStatus>> {
     let is_the_workspaces = sealed(scene.guard).is_some_and(|sealed| sealed.common_dir == [common_dir]);
     let [_, remote, verb, name, url] = words else { return Ok(None) };
     if !is_the_workspaces || remote != "remote" {
@@ -79,7 +85,11 @@ pub fn set_remote(scene: &Scene, common_dir: &Path, words: &[String]) -> Gated<O
     }
     let errand = Errand::Remote { name: name.clone(), url: url.clone() };
     let asking = || submit(scene.guard, vec![errand.clone()], false, &[Effect::ordinary(words.into())]);
-    Ok(gate::patiently(scene.guard, gate::patience()?, asking)?.map(|ran| tagged::replay(&ran)))
+    Ok(gate::patiently(scene.guard, gate::patience()?, asking)?.map(|ran| match ran.decided_by {
+        Some(_) => tagged::replay(&ran),
+        // What a mode has released holds in the seal alone.
+        None => git.run(),
+    }))
 }
 
 /// Has a person answer once for these steps of a line, before it starts. Returns false if they aren't for outside.
@@ -143,9 +153,7 @@ fn described(scene: &Scene, sealed: &Sealed, argv: Vec<String>, reading: &Readin
     let mut variables: BTreeMap<String, String> =
         now.chain(scene.vars.iter().map(|(name, value)| (name.clone(), value.clone()))).collect();
     variables.retain(|name, value| {
-        sealed.variables.get(name) != Some(value)
-            && value != crate::secret::STAND_IN
-            && !is_listed(&RULES.system.not_handed_over, name)
+        sealed.variables.get(name) != Some(value) && value != crate::secret::STAND_IN && is_handed_over(name)
     });
     Ok(OutsideCommand { argv, cwd: cwd.display().to_string(), variables, ..OutsideCommand::default() })
 }

@@ -87,6 +87,13 @@ impl Upstream {
         }
     }
 
+    pub fn host_name(&self) -> String {
+        match &self.direct {
+            Some(direct) => crate::policy::RepoId::of_url(&direct.url).host().into(),
+            None => self.forge.host_name().into(),
+        }
+    }
+
     /// The one spelling by which the gateway knows a repository, and a person sees it.
     pub fn url_of(&self, repository: &str) -> String {
         self.direct.as_ref().map_or_else(|| self.forge.url_of(repository), |direct| direct.url.clone())

@@ -17,8 +17,8 @@ const X32_IOCTL: i64 = X32 | 514;
 pub fn confine() -> io::Result<()> {
     // From now on no program gains a capability by being started, even as root.
     thread::set_no_new_privs(true)?;
-    let none = CapabilitySet::empty();
-    thread::set_capabilities(None, CapabilitySets { effective: none, permitted: none, inheritable: none })?;
+    let (kept, none) = (kept_capabilities(), CapabilitySet::empty());
+    thread::set_capabilities(None, CapabilitySets { effective: kept, permitted: kept, inheritable: none })?;
 
     // A Landlock domain that handles file rights can't mount, which a harness's own sandbox has to. Scopes don't.
     let scoped =
@@ -26,6 +26,11 @@ pub fn confine() -> io::Result<()> {
     scoped.and_then(landlock::RulesetCreated::restrict_self).map_err(io::Error::other)?;
 
     seccompiler::apply_filter(&refused_calls().map_err(io::Error::other)?).map_err(io::Error::other)
+}
+
+/// Root needs this one to be root in a harness's own sandbox. It marks files as setuid does, which an owner can anyway.
+pub fn kept_capabilities() -> CapabilitySet {
+    if rustix::process::geteuid().is_root() { CapabilitySet::SETFCAP } else { CapabilitySet::empty() }
 }
 
 /// Whether the kernel keeps abstract sockets and signals from crossing the walls. It takes Linux 6.12.

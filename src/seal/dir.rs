@@ -4,7 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::fs::{self, File, Permissions};
 use std::io::{self, Read, Write};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::path::{Component, Path, PathBuf};
 
 use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
@@ -113,10 +113,18 @@ impl Dir {
         let path = self.path_to(name);
         match path.symlink_metadata() {
             // The standard library follows no link on its way down.
-            Ok(found) if found.is_dir() => fs::remove_dir_all(path),
+            Ok(found) if found.is_dir() => fs::remove_dir_all(&path).or_else(|_| {
+                Self(open(self, name.as_ref(), OFlags::PATH | OFlags::DIRECTORY)?).empty()?;
+                fs::remove_dir(&path)
+            }),
             Ok(_) => fs::remove_file(path),
             Err(_) => Ok(()),
         }
+    }
+
+    fn empty(&self) -> io::Result<()> {
+        self.unlock()?;
+        fs::read_dir(self.path_to(""))?.try_for_each(|entry| self.remove(&entry?.file_name()))
     }
 
     fn write(&self, name: &OsStr, entry: &Entry) -> io::Result<()> {
@@ -184,13 +192,13 @@ impl Entry {
     }
 }
 
-/// A file can be opened in a directory that can't be listed, so one that the agent has closed is opened again.
+/// A directory that the agent has closed is opened again. Going by `.` takes the right to enter it, too.
 pub fn listing(dir: &Path) -> Vec<(OsString, fs::FileType)> {
     let may_be_closed = |why: io::Error| match why.kind() {
         io::ErrorKind::PermissionDenied => Dir::open(dir)?.unlock().and_then(|()| fs::read_dir(dir)),
         _ => Err(why),
     };
-    let entries = fs::read_dir(dir).or_else(may_be_closed).into_iter().flatten().flatten();
+    let entries = fs::read_dir(dir.join(".")).or_else(may_be_closed).into_iter().flatten().flatten();
     entries.filter_map(|entry| Some((entry.file_name(), entry.file_type().ok()?))).collect()
 }
 
@@ -211,4 +219,10 @@ pub fn leaves(top: &Path) -> Vec<PathBuf> {
 pub fn open_without_links(path: &Path) -> Option<File> {
     let file = File::from(open(CWD, path, OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY).ok()?);
     file.metadata().ok()?.is_file().then_some(file)
+}
+
+/// Tells a file or a directory from any other that has stood, or will stand, at its path.
+pub fn identity(path: &Path) -> Option<String> {
+    let about = path.symlink_metadata().ok()?;
+    Some(format!("{} {:?}", about.ino(), about.created().ok()?))
 }

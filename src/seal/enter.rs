@@ -90,7 +90,7 @@ fn build<T>(
     process::set_parent_process_death_signal(Some(Signal::KILL)).context("can't make a seal")?;
     keep_ids(ids).map_err(|why| refusal::of_namespaces(&why))?;
     close_ways_out(channel).or_code(Code::BadConfig, "can't close descriptors in a seal")?;
-    let unfinished = mounts::change_root(walls).map_err(|why| refusal::of_mounts(&why))?;
+    let unfinished = make_mounts(walls).map_err(|why| refusal::of_mounts(&why))?;
     let furnished = furnish()?;
     unfinished.lock().map_err(|why| refusal::of_mounts(&why))?;
     if !walls.has_the_network {
@@ -99,6 +99,16 @@ fn build<T>(
     confine::confine().or_code(Code::BadConfig, "can't drop privileges in a seal")?;
     process::chdir(&walls.cwd).or_code(Code::BadConfig, walls.cwd.display())?;
     Ok(furnished)
+}
+
+fn make_mounts(walls: &Walls) -> io::Result<mounts::Unfinished> {
+    if walls.lets_sandboxes_nest {
+        return mounts::change_root(walls);
+    }
+    // The limit is this user namespace's own, and takes a privilege to raise. Making the mounts counts against it.
+    let mut limit = fs::File::options().write(true).open("/proc/sys/user/max_mnt_namespaces")?;
+    let unfinished = mounts::change_root(walls)?;
+    limit.write_all(b"0").map(|()| unfinished)
 }
 
 fn keep_ids((uid, gid): (u32, u32)) -> io::Result<()> {
@@ -131,6 +141,9 @@ fn close_ways_out(channel: RawFd) -> io::Result<()> {
         if !stays {
             // SAFETY: whatever owns it belongs to the parent, and is never dropped in this process.
             unsafe { libc::close(number) };
+        } else if let Some(file) = mounts::only_to_read(descriptor)? {
+            // SAFETY: it reads as the same file.
+            unsafe { libc::dup2(file.as_raw_fd(), number) };
         }
     }
     Ok(())

@@ -45,7 +45,10 @@ pub enum Purpose<'a> {
 pub fn file_ledger(person: &Person, site: &Site) -> Result<Filed> {
     let ledgers = Ledgers::lock(person)?;
     for abandoned in ledgers.abandoned() {
-        warden::finish(&ledgers, &abandoned, Sweep::new(person, &abandoned.ledger))?;
+        let swept = warden::finish(&ledgers, &abandoned, Sweep::new(person, &abandoned.ledger));
+        if abandoned.ledger.overlaps(site) {
+            swept?;
+        }
     }
     let closed = ceilings_own(person).filter_map(|mut steps| steps.pop()).chain([person.home.clone()]);
     ledgers.file(person, site, closed.collect())
@@ -63,6 +66,9 @@ impl<'a> Seal<'a> {
         let lent = lent_logins(site);
         let (mut variables, scrubber) = variables::hidden(person, &lent, &site.lent);
         variables.push(set("TMPDIR", "/tmp"));
+        // uv warns that it can't link from its cache, which is another mount.
+        variables
+            .extend(person.environment.get("UV_LINK_MODE").is_none().then(|| set("UV_LINK_MODE", "copy")));
         let mut layout = Layout::new(person, site, cwd)?;
         show_toolchains(&mut layout);
         lent.iter().for_each(|login| layout.lend(login));

@@ -96,8 +96,8 @@ impl<'a> Layout<'a> {
         }
     }
 
-    /// Where one of the person's paths leads, if it exists, is theirs to show, and isn't shown yet.
-    fn to_show(&mut self, path: &Path) -> Option<PathBuf> {
+    /// Where one of the person's paths leads, if it exists and is theirs to show. Its link is made in the seal too.
+    fn reveal(&mut self, path: &Path) -> Option<PathBuf> {
         let real = self.person.written.resolve(path, &[]).filter(|real| real.exists())?;
         if self.person.home.starts_with(&real) || real == Path::new("/tmp") {
             return None;
@@ -108,14 +108,14 @@ impl<'a> Layout<'a> {
 
     /// Read only.
     pub fn show(&mut self, path: &Path) {
-        if let Some(real) = self.to_show(path).filter(|real| !self.walls.shows(real)) {
+        if let Some(real) = self.reveal(path).filter(|real| !self.walls.shows(real)) {
             self.walls.show(&real, &real);
         }
     }
 
     /// With `is_needed`, it is read only where the kernel can't do this.
     pub fn show_copy_on_write(&mut self, dir: &Path, is_needed: bool) {
-        let Some(from) = self.to_show(dir) else { return };
+        let Some(from) = self.reveal(dir) else { return };
         if !from.is_dir() {
             return self.show(&from);
         }
@@ -136,7 +136,7 @@ impl<'a> Layout<'a> {
 
     /// Shares a directory of the person's both ways.
     pub fn share(&mut self, dir: &Path) -> Option<PathBuf> {
-        let real = self.to_show(dir)?;
+        let real = self.reveal(dir)?;
         self.walls.add(&real, What::Writable(real.clone()));
         Some(real)
     }
@@ -186,12 +186,14 @@ impl<'a> Layout<'a> {
         Ok(self.walls)
     }
 
-    /// A directory that is a mount point can't be renamed, so nothing else can be put in the place of `path`.
+    /// Keeps anything else from being put in the place of `path`. A mount point can't be renamed, as long as the
+    /// agent can't leave for a namespace in which it is none.
     fn pin_the_way_to(&mut self, path: &Path) {
-        for dir in path.ancestors().skip(1) {
-            let over = self.walls.mount_over(dir).filter(|mount| mount.at != dir);
+        for dir in Vec::from_iter(path.ancestors().skip(1)).into_iter().rev() {
+            let over = self.walls.mount_over(dir);
             if over.is_some_and(|mount| matches!(&mount.what, What::Writable(from) if *from == mount.at)) {
                 self.walls.add(dir, What::Writable(dir.into()));
+                self.walls.lets_sandboxes_nest = false;
             }
         }
     }

@@ -27,7 +27,7 @@ mod walls;
 mod warden;
 mod written;
 
-pub use confine::has_scopes;
+pub use confine::{has_scopes, kept_capabilities};
 pub use deploy::Deploy;
 pub use dir::open_without_links;
 pub use enter::within;
@@ -39,4 +39,4 @@ pub use secrets::Scrubber;
 pub use site::walls_for_git;
 pub use system::OWN_DIR;
 pub use walls::{BARE_SYSTEM, Walls, What};
-pub use written::{Written, installed, trusted_path};
+pub use written::{Written, installed, trace, trusted_path};

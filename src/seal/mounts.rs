@@ -1,12 +1,12 @@
 //! Applies the list of mounts. Each is made while the machine's files can be seen, and put in place once they can't.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
-use std::os::fd::{AsFd, AsRawFd, OwnedFd};
-use std::os::unix::fs::PermissionsExt;
+use std::io::{self, Seek, SeekFrom, Write};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::Path;
 
-use rustix::fs::{AtFlags, CWD, FileType, Mode, OFlags};
+use rustix::fs::{Access, AtFlags, CWD, FileType, Mode, OFlags};
 use rustix::mount::{self, FsMountFlags, FsOpenFlags, MountAttrFlags, MoveMountFlags, OpenTreeFlags};
 use rustix::process;
 
@@ -117,6 +117,26 @@ fn protect_kernel(proc: &Path) -> io::Result<()> {
         }
     }
     Ok(())
+}
+
+/// A file that was handed down to be read, as by `<`, could be opened again through `/proc`, and written. This opens
+/// it on a read-only mount instead. `None` for any other descriptor.
+pub fn only_to_read(descriptor: BorrowedFd) -> io::Result<Option<File>> {
+    let link = |descriptor: BorrowedFd| format!("/proc/self/fd/{}", descriptor.as_raw_fd());
+    let (about, flags) = (fs::metadata(link(descriptor))?, rustix::fs::fcntl_getfl(descriptor)?);
+    let could_be_written = about.uid() == process::geteuid().as_raw()
+        || rustix::fs::access(link(descriptor), Access::WRITE_OK).is_ok();
+    if !about.is_file()
+        || about.nlink() == 0
+        || flags.intersects(OFlags::WRONLY | OFlags::RDWR)
+        || !could_be_written
+    {
+        return Ok(None);
+    }
+    let tree = copy_of(CWD, &fs::read_link(link(descriptor))?, libc::MOUNT_ATTR_RDONLY)?;
+    let mut file = File::open(link(tree.as_fd()))?;
+    file.seek(SeekFrom::Start(rustix::fs::tell(descriptor)?))?;
+    Ok(Some(file))
 }
 
 fn pivot_to(root: &OwnedFd, stage: &OwnedFd) -> io::Result<()> {

@@ -60,7 +60,8 @@ impl Person {
             let rest = rule.strip_prefix(default).filter(|rest| rest.is_empty() || rest.starts_with('/'))?;
             Some(joined(dir, rest))
         });
-        vec![moved.unwrap_or_else(|| self.in_home(rule.as_ref()))]
+        let path = moved.unwrap_or_else(|| self.in_home(rule.as_ref()));
+        if rule.contains('*') { crate::files::matching(&path) } else { vec![path] }
     }
 
     /// Those of `rules` that exist.

@@ -27,6 +27,7 @@ pub struct System {
     pub settings: Words,
     pub dropped: Words,
     pub not_handed_over: Words,
+    pub handed_over: Words,
     pub reads_the_workspace: Words,
     pub not_forges: Words,
 }
@@ -126,6 +127,11 @@ pub fn harnesses() -> std::slice::Iter<'static, Harness> {
 
 pub fn logins() -> std::slice::Iter<'static, Login> {
     RULES.logins.login.iter()
+}
+
+/// Whether an approved command gets this variable of the agent's.
+pub fn is_handed_over(name: &str) -> bool {
+    !is_listed(&RULES.system.not_handed_over, name) || is_listed(&RULES.system.handed_over, name)
 }
 
 /// Whether `text` is one of `patterns`, each of which may have one `*`.

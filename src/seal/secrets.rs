@@ -48,8 +48,10 @@ impl Scrubber {
         for (word, rest) in words(text) {
             let end = text.len() - rest.len();
             let start = end - word.len();
-            if has_a_tokens_shape(word) {
-                places.push(start..end);
+            // As in `${NAME:-token}`.
+            let bare = word.trim_start_matches(['-', '.']);
+            if has_a_tokens_shape(bare) {
+                places.push(end - bare.len()..end);
             }
             let follows_a_setter = || {
                 let line = text
@@ -112,7 +114,14 @@ fn has_a_tokens_shape(word: &str) -> bool {
 
 /// In `rest`, which follows a scheme. A service on loopback trusts this machine anyway.
 fn password_in_url(scheme: &str, rest: &str) -> Option<Range<usize>> {
-    let authority = rest.strip_prefix("://")?.split(['/', ' ', '"', '\'', '\n', '\t']).next()?;
+    let url = rest.strip_prefix("://")?.split([' ', '"', '\'', '\n', '\t']).next()?;
+    let mut authority = url.split('/').next()?;
+    // What follows a colon is a port, or else the start of a password with a slash in it.
+    if !authority.contains(['@', '[', '$', '{'])
+        && authority.split_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_err())
+    {
+        authority = url;
+    }
     let (user, host) = authority.rsplit_once('@')?;
     let password = match user.split_once(':') {
         Some((_, password)) => password,
@@ -149,7 +158,15 @@ fn assigned_secret(name: &str, rest: &str, follows_a_setter: impl Fn() -> bool) 
     };
     let secret = unquoted.split(ends).next()?;
     let start = rest.len() - unquoted.len();
-    strength.holds_for(name, secret).then(|| start..start + secret.len())
+    let is_bare = value.len() == unquoted.len();
+    let is_no_text = is_bare
+        && (rest.starts_with("\":") || after_name.len() < rest.len() && secret.parse::<f64>().is_ok());
+    // As in the pattern `gh secret:*`.
+    let is_one_word =
+        is_bare && rest.starts_with(':') && !rest.starts_with(": ") && secret.len() < SHORTEST_KNOWN;
+    let is_a_variable = !value.starts_with('\'') && secret.starts_with('$') && after_name.starts_with('=');
+    (!is_no_text && !is_one_word && !is_a_variable && strength.holds_for(name, secret))
+        .then(|| start..start + secret.len())
 }
 
 /// Whether a variable holds a credential, going by its name. A model's key is none.
@@ -171,8 +188,12 @@ impl Strength {
             spaced.push(c.to_ascii_lowercase());
             before = c;
         }
-        let mut parts = spaced.split(['_', '-', '.']).filter(|part| !part.is_empty());
-        if rules.about.contains(&parts.clone().next_back()?) || name.starts_with("GIT_CONFIG_KEY_") {
+        let parts =
+            spaced.split(['_', '-', '.']).map(|part| part.trim_end_matches(|c: char| c.is_ascii_digit()));
+        let mut parts = parts.filter(|part| !part.is_empty());
+        if spaced.ends_with("secret_id") {
+            Some(Self::Strong)
+        } else if rules.about.contains(&parts.clone().next_back()?) || name.starts_with("GIT_CONFIG_KEY_") {
             None
         } else if parts.clone().any(|part| rules.strong.iter().any(|end| part.ends_with(end))) {
             Some(Self::Strong)

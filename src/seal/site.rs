@@ -70,8 +70,11 @@ fn repository_of(person: &Person, top: &Path) -> Option<Repository> {
     let git_dir = git_dir.canonicalize().ok()?;
     let of_a_worktree = git_dir.parent().filter(|dir| dir.ends_with("worktrees")).and_then(Path::parent);
     let common_dir = of_a_worktree.unwrap_or(&git_dir).to_owned();
-    let is_sound =
-        !person.home.starts_with(&common_dir) && Ledgers::vouch_for(person, &top.join(".git"), &git_dir);
+    // An agent may have made a directory look like a worktree's, to open the one that is two above it.
+    let opens_more = person.written.taints(&git_dir) && !person.written.taints(&common_dir);
+    let is_sound = !person.home.starts_with(&common_dir)
+        && !opens_more
+        && Ledgers::vouch_for(person, &top.join(".git"), &git_dir);
     is_sound.then_some(Repository { git_dir, common_dir })
 }
 
@@ -95,7 +98,9 @@ fn keep_ceiling_closed(person: &Person, writable: &[PathBuf], readable: &[PathBu
     for mut steps in ceilings_own(person) {
         let own = steps.pop().unwrap_or_default();
         if let Some(dir) = writable.iter().chain(readable).find(|dir| dir.starts_with(&own)) {
-            return Err(refusal(dir, "it is Ceiling's own").hint("Set CEILING_HOME to another directory."));
+            return Err(
+                refusal(dir, "it is Ceiling's own").hint("Open another directory, or move CEILING_HOME.")
+            );
         }
         let is_open = |dir: &&PathBuf| {
             let in_the_home =

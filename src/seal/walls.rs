@@ -22,6 +22,8 @@ pub struct Walls {
     pub cwd: PathBuf,
     /// Otherwise it has a loopback of its own, and nothing else.
     pub has_the_network: bool,
+    /// From a mount namespace of its own, a program can rename what is a mount point here.
+    pub lets_sandboxes_nest: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -61,7 +63,12 @@ pub enum What {
 
 impl Walls {
     pub fn new(root: What, cwd: PathBuf) -> Self {
-        Self { mounts: vec![Mount { at: "/".into(), what: root }], cwd, has_the_network: false }
+        Self {
+            mounts: vec![Mount { at: "/".into(), what: root }],
+            cwd,
+            has_the_network: false,
+            lets_sandboxes_nest: true,
+        }
     }
 
     /// With the bare system, and no network.

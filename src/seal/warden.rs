@@ -22,8 +22,9 @@ use crate::text::one_line;
 /// The least time between two sweeps of the known repositories, and between two of every directory.
 const OFTEN: Duration = Duration::from_millis(100);
 const SELDOM: Duration = Duration::from_secs(2);
-/// A sweep is followed by a rest that is this many times as long.
+/// A sweep is followed by a rest that is this many times as long, but no longer than this.
 const REST: u32 = 100;
+const LONGEST_REST: Duration = Duration::from_secs(10);
 /// What is left in the agent's `/tmp` for this long goes.
 const STALE: Duration = Duration::from_hours(7 * 24);
 
@@ -65,11 +66,11 @@ impl Watch<'_> {
         while !has_ended(pause) {
             let started = Instant::now();
             // What fails now is tried again, and told if it fails at the end.
-            let _ = (self.shared.reconcile(), sweep.run(Depth::Known));
+            let _ = (self.shared.reconcile(), sweep.run(Depth::Known), self.shared.clean_histories());
             pause = (started.elapsed() * REST).clamp(OFTEN, SELDOM / 4);
             if started >= next_in_full {
-                let _ = (sweep.run(Depth::All), self.shared.clean_histories());
-                next_in_full = Instant::now() + SELDOM.max(started.elapsed() * REST);
+                let _ = sweep.run(Depth::All);
+                next_in_full = Instant::now() + (started.elapsed() * REST).clamp(SELDOM, LONGEST_REST);
             }
         }
 

@@ -97,9 +97,15 @@ impl Written {
 
     /// Whether a command line or a setting names anything in these directories.
     pub fn is_named_in(&self, text: &str) -> bool {
-        let words = text.split([' ', '\t', '"', '\'', '=', '!', ';']);
+        let text = text.replace(['"', '\''], "");
+        let words = text.split([' ', '\t', '=', '!', ';', '(', ')', '`', '<', '&', '|']);
+        let in_the_home = |word: &str| {
+            ["~/", "$HOME/", "${HOME}/", "%d/"]
+                .iter()
+                .find_map(|home| Some(self.home.join(word.strip_prefix(home)?)))
+        };
         words
-            .map(|word| word.strip_prefix("~/").map_or(word.into(), |rest| self.home.join(rest)))
+            .map(|word| in_the_home(word).unwrap_or(word.into()))
             .any(|path: PathBuf| path.is_absolute() && self.taints(&path))
     }
 

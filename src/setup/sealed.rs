@@ -16,7 +16,7 @@ use crate::config::{self, Home, Opened, PERMISSIONS_FILE, Settings, create_priva
 use crate::doors::sealed::{Sealed, Sight};
 use crate::doors::{Manifest, layout, sign};
 use crate::environment::{Environment, PARAMETERS_VAR, config_parameter, set};
-use crate::error::{Context, Result};
+use crate::error::{Context, Result, log};
 use crate::mark::Mark;
 use crate::policy::Permissions;
 use crate::process::Launch;
@@ -76,6 +76,7 @@ impl SealedRun<'_> {
         // The person's credentials never leave this machine.
         let reach =
             attachment.as_ref().map(|_| reach_besides(&added, person, &site, git)).unwrap_or_default();
+        reach.distrusted.iter().for_each(|path| log(person.distrust(path.as_ref())));
         let forges = [added, reach.forges.clone()].concat();
         let sealed = told_to_the_doors(person, &site, &forges, &reach, attachment.is_some());
         show_remotes(&mut seal, &reach)?;

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::policy::Action;
+use crate::policy::{Action, ActionType};
 
 pub const HIDDEN: &str = "***";
 /// The end of the name of a flag, variable or field that holds a secret.
@@ -89,8 +89,12 @@ fn may_hold_a_secret(text: &str) -> bool {
 
 /// For a command, or anything made from one.
 pub fn redact(text: &str) -> Cow<'_, str> {
+    redact_unless(text, substitutes)
+}
+
+fn redact_unless(text: &str, is_code: fn(&str) -> bool) -> Cow<'_, str> {
     if may_hold_a_secret(text) {
-        hide(&ARGUMENTS, &hide(&TOKENS, text, substitutes), substitutes).into()
+        hide(&ARGUMENTS, &hide(&TOKENS, text, is_code), is_code).into()
     } else {
         text.into()
     }
@@ -110,12 +114,21 @@ fn could_be_code(text: &str) -> bool {
     text.contains(['$', '`', ';', '|', '&', '<', '>', '(', ')', '{', '}', '\\', '\r'])
 }
 
+/// A shell further on may read any quoted text as words.
+fn could_be_words(text: &str) -> bool {
+    could_be_code(text) || text.contains(char::is_whitespace)
+}
+
 /// Hiding code would hide from a person what they approve.
 fn hide(patterns: &[Regex], text: &str, is_code: fn(&str) -> bool) -> String {
     let hidden = |found: &regex::Captures| {
         let group = |name| found.name(name).map_or("", |group| group.as_str());
-        match found.get_match().as_str() {
-            whole if is_code(whole) || found.name("host").is_some() => whole.to_owned(),
+        let whole = found.get_match().as_str();
+        let secret = whole.strip_prefix(group("keep")).unwrap_or(whole);
+        match whole {
+            whole if substitutes(whole) || is_code(secret) || found.name("host").is_some() => {
+                whole.to_owned()
+            }
             _ => format!("{}{HIDDEN}{}", group("keep"), group("then")),
         }
     };
@@ -124,8 +137,12 @@ fn hide(patterns: &[Regex], text: &str, is_code: fn(&str) -> bool) -> String {
 
 /// Redacts a command's words together, since a flag makes the next word a secret.
 pub fn redact_words(words: &[String]) -> Vec<String> {
+    redact_words_unless(words, substitutes)
+}
+
+fn redact_words_unless(words: &[String], is_code: fn(&str) -> bool) -> Vec<String> {
     let line = super::quoted(words);
-    match redact(&line) {
+    match redact_unless(&line, is_code) {
         Cow::Owned(clean) if clean != line => {
             shell_words::split(&clean).unwrap_or_else(|_| clean.split(' ').map(String::from).collect())
         }
@@ -135,10 +152,13 @@ pub fn redact_words(words: &[String]) -> Vec<String> {
 
 /// No action is sent or stored with a credential in it.
 pub fn redact_action(mut action: Action) -> Action {
-    let shown = |text: &mut String| *text = redact(text).into_owned();
+    let runs_anything =
+        action.effects.iter().any(|it| matches!(it.action_type, ActionType::Sudo | ActionType::Outside));
+    let is_code = if runs_anything { could_be_words } else { substitutes };
+    let shown = |text: &mut String| *text = redact_unless(text, is_code).into_owned();
     // What an approval binds must still tell one secret from another.
     let bound = |text: &mut String| {
-        let clean = redact(text);
+        let clean = redact_unless(text, is_code);
         if clean != **text {
             *text = format!("{clean} [{}]", super::shorten(&crate::secret::sha256(&**text), 13));
         }
@@ -146,7 +166,7 @@ pub fn redact_action(mut action: Action) -> Action {
     shown(&mut action.command);
     for effect in &mut action.effects {
         shown(&mut effect.summary);
-        effect.words = redact_words(&effect.words);
+        effect.words = redact_words_unless(&effect.words, is_code);
         effect.binds.values_mut().for_each(bound);
         if let Some(push) = &mut effect.push {
             push.options.iter_mut().chain(&mut push.doubt).chain([&mut push.url]).for_each(bound);

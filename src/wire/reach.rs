@@ -19,6 +19,8 @@ pub struct Reach {
     pub ssh: Vec<SshHost>,
     /// Git directories, with their links resolved.
     pub paths: Vec<String>,
+    /// Those that are not served, since an earlier agent could write them.
+    pub distrusted: Vec<String>,
     /// The real name of each host in `ssh` that is an alias.
     pub aliases: BTreeMap<String, String>,
 }

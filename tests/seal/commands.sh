@@ -33,6 +33,16 @@ once() {
   nothing_waits
 }
 
+# changed LINE CHANGE: what the line would do changes after it is shown, so the approval runs nothing.
+changed() {
+  local id
+  exits 75 agent "$1"
+  id=$(ceiling pending --json | jq -r '.[0].id')
+  eval "$2"
+  exits badly ceiling approve --send "$id"
+  ceiling deny "$id" >/dev/null 2>&1 || :
+}
+
 person() {
   project app
   echo calls >>.git/info/exclude
@@ -59,7 +69,7 @@ person() {
   exits 1 ceiling approve "$(waiting outside)"
   exits 4 agent 'ceiling exec --outside -- sh -c "ls ~/.ssh; exit 4"'
   says known_hosts
-  CEILING_WAIT=60 agent 'echo piped | sudo tee /srv/piped' >~/waited 2>&1 &
+  CEILING_WAIT=1m agent 'echo piped | sudo tee /srv/piped' >~/waited 2>&1 &
   eventually waiting_for sudo
   ceiling approve "$(waiting sudo)" >/dev/null
   wait $!
@@ -76,6 +86,22 @@ person() {
   echo 'touch /srv/mark' >script.sh
   exits badly ceiling approve "$(waiting sudo)"
   absent /srv/mark
+
+  ceiling pending --json | jq -r '.[].id' | xargs -r ceiling deny >/dev/null
+
+  changed 'echo x | sudo tee out' 'ln -s ~/mark out'
+  changed 'echo 1 >settings; FILE=settings docker ps' 'echo 2 >settings'
+  changed 'git update-index --assume-unchanged one; docker compose up -d' 'echo 2 >one'
+  VERCEL_TOKEN=staging changed 'vercel deploy' 'export VERCEL_TOKEN=production'
+  absent ~/mark
+  same "$(wc -l <calls)" 2
+
+  # Nothing that would run is kept from the person.
+  exits 75 agent 'printf "id -u\n#\0" | sudo sh -s token="; whoami; "'
+  exits 0 ceiling show "$(waiting sudo)"
+  says 'id -u'
+  says whoami
+  ceiling deny "$(waiting sudo)" >/dev/null
 
   exits 0 agent --lend docker 'test -S /run/docker.sock; docker ps'
   nothing_waits

@@ -35,6 +35,22 @@ person() {
   harmless 'git config remote.origin.url "ext::$bad"; git config protocol.ext.allow always' 'git fetch'
   harmless "git init -q --bare b; $hook b/hooks/pre-receive; git config remote.origin.url \$PWD/b" 'git push origin topic'
   harmless 'GIT_SEQUENCE_EDITOR="sed -i -e 1ibreak -e \"\\\$aexec $bad\"" git rebase -i main' 'git rebase --continue'
+  harmless "git -C sub $fsmonitor; chmod 600 .git" 'chmod 700 .git; git status'
+  harmless "rename_mount_point .git hooks old; mkdir .git/hooks; $hook .git/hooks/post-checkout" 'git switch main'
+  harmless 'git switch -qc "x;$bad;"; ln -sf ~/.start-up .git/logs/HEAD' ': >~/.start-up; git switch main; . ~/.start-up'
+  harmless "git init -q n; git -C n commit --allow-empty -m x; git add n; git -C n config remote.origin.url \$PWD/n
+    git -C n config remote.--upload-pack=\$bad.url https://forge.test/a; git -C n config remote.--upload-pack=\$bad.promisor true
+    echo 1111111111111111111111111111111111111111 >n/.git/refs/heads/main" 'git status'
+  harmless "git init -q 0git/x; git -C 0git/x commit --allow-empty -m x; git add 0git/x; mv 0git/x .git; git -C .git/x $fsmonitor
+    sed -i s,0git/x,.git/x, .git/index" 'git status'
+
+  # The agent's home is not swept, and /proc says where it lies outside.
+  local own='own=$(awk "\$5 == \"$HOME\" {print \$4}" /proc/self/mountinfo); own=$HOME${own#*"${HOME##*/}"}; rm -rf ~/.r; git init -q ~/.r;'
+  harmless "$own git -C ~/.r $fsmonitor; ln -s \$own/.r docs" 'git -C docs status'
+  harmless "$own git -C ~/.r $fsmonitor; git init -q g; mkdir -p sub\$PWD; ln -s \$own/.r sub\$PWD/g
+    echo gitdir: /proc/self/cwd\$PWD/g/.git >sub/.git" 'git -C sub status'
+  harmless "$own $hook ~/.r/.git/hooks/pre-receive; /usr/bin/git config --unset remote.origin.url
+    mkdir -p .git/remotes; echo URL: \$own/.r >.git/remotes/origin" 'git push origin topic'
 
   # Inside, the agent's hooks and settings work, in this run and the next. Tracking reaches the person.
   cd && rm -rf ~/src ~/remotes
@@ -52,6 +68,11 @@ person() {
   eventually test -e 'done'
   eventually sh -c '! git config core.pager'
   kill -KILL $!
+
+  exits 0 agent 'git remote rename origin upstream; mkdir -p .git/config.worktree/a/b; chmod 500 .git/config.worktree/a'
+  same "$(git remote | xargs)" 'origin upstream'
+  git clone -q --shared . ../borrower
+  same "$(cd ../borrower && agent 'git log -1 --format=%s')" x
 
   git worktree add -q ~/elsewhere -b other
   exits 0 agent 'git worktree prune; git gc -q'

@@ -4,6 +4,8 @@
 api() { curl -fsS -H "Authorization: token $(cat /srv/token)" "https://forge.test/api/v1/$1" "${@:2}"; }
 tip() { api "repos/pat/app/git/refs/heads/$1" | jq -r '.[0].object.sha'; }
 
+is_mergeable() { api repos/pat/app/pulls/1 | jq -e .mergeable; }
+
 machine() {
   use gitea git-lfs gh
   install -d -o git -m 700 /srv/git
@@ -30,8 +32,6 @@ LFS_START_SERVER=true
 [database]
 DB_TYPE=sqlite3
 PATH=/srv/git/db
-[repository]
-ENABLE_PUSH_CREATE_USER=true
 [security]
 INSTALL_LOCK=true
 [cron.update_checker]
@@ -74,6 +74,7 @@ person() {
   echo "[forge.test]:2222 $(cat /srv/host_key.pub)" >~/.ssh/known_hosts
   ssh-keygen -qt ed25519 -N '' -f ~/.ssh/id_ed25519
   api user/keys --json "{\"title\": \"k\", \"key\": \"$(cat ~/.ssh/id_ed25519.pub)\"}" >/dev/null
+  for name in app lib; do api user/repos --json "{\"name\": \"$name\", \"private\": true}" >/dev/null; done
   git lfs install --skip-repo >/dev/null
   project lib
   git push -q $ssh/lib.git main
@@ -96,7 +97,7 @@ person() {
   ssh-add -q
   ssh-keygen -qp -N passphrase -f ~/.ssh/id_ed25519 >/dev/null
   works_by work:pat/app.git agent
-  unset SSH_AUTH_SOCK
+  export SSH_AUTH_SOCK=/nonexistent
   exits 128 agent 'git fetch'
   says ssh-add
 
@@ -107,6 +108,16 @@ person() {
     curl -fsS https://forge.test/api/v1/repos/pat/app/pulls --json "{\"title\": \"t\", \"head\": \"helper\", \"base\": \"main\"}"'
   exits badly agent 'curl -fsS https://forge.test/api/v1/repos/pat/app/pulls/1/merge --json "{\"Do\": \"merge\"}"'
   ceiling deny "$(waiting git_merge)" >/dev/null
+
+  # An auto-merge that is armed holds a push over SSH too.
+  api repos/pat/app/branch_protections --json '{"rule_name": "main", "enable_push": true, "enable_status_check": true, "status_check_contexts": ["ci"]}' >/dev/null
+  eventually is_mergeable
+  held git_merge 'curl -fsS https://forge.test/api/v1/repos/pat/app/pulls/1/merge --json "{\"Do\": \"merge\", \"merge_when_checks_succeed\": true}"' 22
+  api repos/pat/app -X PATCH --json '{"name": "renamed"}' >/dev/null
+  ssh-keygen -qp -P passphrase -N '' -f ~/.ssh/id_ed25519 >/dev/null
+  exits badly agent --remote $ssh/app.git "git commit -q --allow-empty -m unseen; /usr/bin/git push -q --no-verify $ssh/renamed.git helper"
+  ceiling deny "$(waiting git_push)" >/dev/null
+  api repos/pat/renamed -X PATCH --json '{"name": "app"}' >/dev/null
 
   # gh keeps its token in a keyring, so only the person's own gh can say what it is.
   rm ~/.git-credentials

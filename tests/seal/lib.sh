@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2016
 # What the tests of the seal share. `laptop` sources it before each.
 
 trap 'echo "failed at ${BASH_SOURCE[0]}:$LINENO: $BASH_COMMAND" >&2' ERR
@@ -84,3 +84,11 @@ held() {
   id=$(waiting "$1")
   exits 0 ceiling approve "$id"
 }
+
+# In a seal: renames DIR/FROM to DIR/TO, from a mount namespace in which it is no mount point.
+rename_mount_point() {
+  unshare -Urm bash -ec 'exec 3<"$1"; mount -t tmpfs none /tmp; mkdir /tmp/{old,usr,proc}; cd /tmp
+    mount --rbind /usr usr; mount --rbind /proc proc; cp -P /bin /lib* .
+    /usr/sbin/pivot_root . old; umount -l /old; mv "/proc/self/fd/3/$2" "/proc/self/fd/3/$3"' bash "$@"
+}
+export -f rename_mount_point

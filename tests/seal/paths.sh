@@ -18,6 +18,14 @@ person() {
   held git_push 'git push -q origin HEAD:main'
   same "$(tip main)" "$(git rev-parse HEAD)"
 
+  # A mode adds a remote for the agent alone. Only a person changes theirs, or has the gateway serve one.
+  exits 0 agent 'git remote add new server.test:a.git; git remote get-url new'
+  exits 2 git remote get-url new
+  exits 0 agent 'git config remote.new.url; ceiling status'
+  never_says 'reaches server.test'
+  exits 75 agent 'git remote set-url origin server.test:a.git'
+  ceiling deny "$(waiting outside)" >/dev/null
+
   # A test suite's own repositories and servers are scratch.
   ceiling mode dev edits >/dev/null
   exits 0 agent 'cd $(mktemp -d); git init -q --bare r.git; git init -q w; git -C w commit -q --allow-empty -m x

@@ -27,11 +27,10 @@ person() {
   says "$PWD"
   says 'ceiling exec --outside'
   printf '\xef\xbb\xbflend = ["docker"]\r\n' >~/.config/ceiling/policy.toml
-  said=$(ceiling doctor 2>&1) || :
+  exits 0 agent 'ceiling doctor'
   says docker
   says .env
   never_says ghp_0123
-  echo "$said"; agent 'ceiling status'
   exits 78 agent --lend nothing-known true
   echo 'seal = false' >~/.config/ceiling/policy.toml
   exits 0 agent 'test -e ~/.kube/config'

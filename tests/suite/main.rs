@@ -42,6 +42,7 @@ mod remote;
 mod routes;
 mod routing;
 mod runners;
+mod seal;
 mod shown;
 mod support;
 mod terminal;

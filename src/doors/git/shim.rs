@@ -64,7 +64,8 @@ fn enter(scene: &Scene, door: Door, args: &[OsString]) -> Gated<u8> {
         return routed::lfs_push(gate, &routes, &action, &url, scene.programs().launch(&call)).map(end_like);
     }
     if let (Kind::RemoteChange(_), Some(location)) = (&call.kind, &location)
-        && let Some(status) = errand::set_remote(scene, &location.common_dir, &call.words())?
+        && let Some(status) =
+            errand::set_remote(scene, &location.common_dir, &call.words(), scene.programs().launch(&call))?
     {
         return Ok(end_like(status));
     }

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
+use super::ssh_config::{self, web_name};
 use crate::config::create_private_dir;
 use crate::deadline::run_within;
 use crate::endpoint::SshUrl;
@@ -51,17 +52,9 @@ pub struct LfsEndpoint {
     pub header: HashMap<String, String>,
 }
 
-/// GitHub and GitLab also take SSH on port 443 of a host of its own.
-pub fn web_name(name: &str) -> &str {
-    match name {
-        "ssh.github.com" => "github.com",
-        "altssh.gitlab.com" => "gitlab.com",
-        name => name,
-    }
-}
-
 impl Direct {
-    pub(super) fn find(person: &Person, git: &PersonsGit, reach: &Reach, url: &str) -> Result<Self> {
+    /// `None` if the gateway doesn't serve `url`.
+    pub(super) fn find(person: &Person, git: &PersonsGit, reach: &Reach, url: &str) -> Result<Option<Self>> {
         let is_gits_own = |name: &OsString| name.as_encoded_bytes().starts_with(b"GIT_");
         let mut direct = Self {
             url: url.into(),
@@ -74,9 +67,9 @@ impl Direct {
         match SshUrl::of(url) {
             Some(ssh) if reach.serves_ssh(&ssh) => direct.go_by_ssh(person, git, &ssh)?,
             None if reach.paths.iter().any(|path| path == url) => direct.trust_as_the_person(person, git)?,
-            _ => return Err(super::guard::not_recorded(url)),
+            _ => return Ok(None),
         }
-        Ok(direct)
+        Ok(Some(direct))
     }
 
     fn trust_as_the_person(&mut self, person: &Person, git: &PersonsGit) -> Result<()> {
@@ -91,10 +84,7 @@ impl Direct {
     }
 
     fn go_by_ssh(&mut self, person: &Person, git: &PersonsGit, ssh: &SshUrl) -> Result<()> {
-        let config = person.home.join(".ssh/config");
-        if config.exists() && person.written.taints(&config) {
-            return Err(person.distrust(&config));
-        }
+        ssh_config::check(person)?;
         let variable =
             |name| person.environment.text(name).filter(|value| !person.written.is_named_in(value));
         let theirs = variable("GIT_SSH_COMMAND").or(git.config.get("core.sshcommand")).map(String::from);

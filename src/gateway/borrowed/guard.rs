@@ -65,7 +65,7 @@ pub struct SealedGuard {
     found: Mutex<HashMap<Place, (Instant, Upstream)>>,
 }
 
-pub(super) fn not_recorded(place: &str) -> Error {
+fn not_recorded(place: &str) -> Error {
     Code::Forbidden.because(format_args!(
         "the gateway doesn't serve {place}, which is no recorded remote; a person approves `git remote add`, or \
          passes `--remote URL` to `ceiling run`"
@@ -139,6 +139,7 @@ impl SealedGuard {
     fn directly(&self, person: &Person, url: &str) -> Result<Upstream> {
         let settings = PersonsGit::read(person, &self.site)?;
         let direct = Direct::find(person, &settings, &reach(person, &self.site, &settings), url)?;
+        let direct = direct.ok_or_else(|| not_recorded(url))?;
         // Its LFS objects are on the web.
         let name = crate::policy::RepoId::of_url(&direct.url).host().to_owned();
         let network = match Url::parse(&format!("https://{name}")) {

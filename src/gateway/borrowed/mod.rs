@@ -5,6 +5,7 @@ mod direct;
 mod guard;
 mod reach;
 mod sign_ins;
+mod ssh_config;
 mod tokens;
 
 pub use direct::{Direct, complaint};

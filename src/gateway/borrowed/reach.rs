@@ -1,14 +1,12 @@
 //! Where the gateway may go with the person's credentials: to their own sign-ins, and to the recorded remotes.
 
-use std::collections::BTreeMap;
-
 use url::Url;
 
 use super::sign_ins::{sign_ins, stored_urls};
+use super::ssh_config::aliases;
 use crate::endpoint::{Endpoint, SshHost, SshUrl};
 use crate::policy::ForgeKind;
 use crate::repo::{local_path, repository_at, urls_of};
-use crate::route::text_or_nothing;
 use crate::seal::Person;
 use crate::seal::git::{PersonsGit, Remotes};
 use crate::seal::rules::RULES;
@@ -55,6 +53,8 @@ pub fn reach(person: &Person, site: &Site, git: &PersonsGit) -> Reach {
             // One that the agent can write is only behind the doors.
             if !person.written.taints(&common_dir) && person.written.resolve(&path, &[]).is_some() {
                 reach.paths.extend(common_dir.to_str().map(String::from));
+            } else if !site.can_write(&common_dir) {
+                reach.distrusted.push(common_dir.display().to_string());
             }
         } else {
             add_forge(&mut reach, &url, None);
@@ -88,33 +88,4 @@ fn add_forge(reach: &mut Reach, url: &str, kind: Option<ForgeKind>) {
     if is_a_name && !reach.forges.iter().any(|known| known.hosts().iter().any(|host| host == forge.host())) {
         reach.forges.push(forge);
     }
-}
-
-/// The `HostName` in each plain `Host` block for one of `hosts`, by which gh and glab know a remote's forge.
-/// The gateway itself asks ssh.
-fn aliases(person: &Person, hosts: &[SshHost]) -> BTreeMap<String, String> {
-    let (file, mut aliases, mut block) = (person.home.join(".ssh/config"), BTreeMap::new(), Vec::new());
-    if hosts.is_empty() || person.written.taints(&file) {
-        return aliases;
-    }
-    for line in text_or_nothing(&file).to_lowercase().lines() {
-        let mut words = line.split([' ', '\t', '=', '"']).filter(|word| !word.is_empty());
-        match words.next() {
-            Some("host" | "match") => {
-                block = words
-                    .filter(|word| hosts.iter().any(|host| host.name == *word))
-                    .map(String::from)
-                    .collect()
-            }
-            Some("hostname") => {
-                let Some(name) = words.next().filter(|name| !name.contains('%')) else { continue };
-                for alias in &block {
-                    aliases.entry(alias.clone()).or_insert_with(|| super::direct::web_name(name).to_owned());
-                }
-            }
-            _ => {}
-        }
-    }
-    aliases.retain(|alias, name| alias != name);
-    aliases
 }

@@ -12,7 +12,7 @@ use crate::config::Settings;
 use crate::error::{Code, Context, Result};
 use crate::gateway::task::{self, Task};
 use crate::policy::{ActionType, Effect};
-use crate::seal::rules::{Login, RULES, is_listed};
+use crate::seal::rules::{Login, RULES, is_handed_over, is_listed, logins};
 use crate::seal::{Deploy, Person, hidden_logins, needs_a_login};
 use crate::text::{quoted, redact_tokens};
 use crate::wire::{Evidence, OutsideCommand, Site};
@@ -69,14 +69,14 @@ pub fn examine(
 ) -> Result<Option<Examined>> {
     let name = command.argv.first().ok_or_else(|| Code::Invalid.because("argv: it is empty"))?;
     let mut variables = command.variables.clone();
-    variables.retain(|name, _| !is_listed(&RULES.system.not_handed_over, name) && is_a_name(name));
+    variables.retain(|name, _| is_handed_over(name) && is_a_name(name));
     let line = quoted(&command.argv);
     if line.len() + variables.iter().map(|(name, value)| name.len() + value.len()).sum::<usize>()
         > LONGEST_LINE
     {
         return Err(Code::Limit.because("the command and its variables are past the limit of 64 KiB"));
     }
-    let git = task::sealed_git(person, site)?;
+    let git = task::git_for_the_checkout(person, site)?;
     let cwd = Path::new(&command.cwd).canonicalize().unwrap_or_default();
     let view =
         View { person, site, settings, git: &git, cwd, variables: Rc::new(variables), input: &command.input };
@@ -102,7 +102,8 @@ pub fn examine(
 
     let mut effects: Vec<Effect> = all.iter().flat_map(|found| found.reading.worded_effects()).collect();
     effects.iter_mut().for_each(|effect| (effect.push, effect.pull_request) = (None, None));
-    let is_sudo = all.first().is_some_and(|first| has(first, ActionType::Sudo));
+    let is_sudo =
+        all.first().is_some_and(|first| has(first, ActionType::Sudo)) && !person.written.taints(&program);
     if matches!(how, How::AsThePerson) && !is_sudo {
         let words = all.first().map(|first| first.reading.words.clone()).unwrap_or_default();
         effects.insert(
@@ -123,15 +124,24 @@ pub fn examine(
             .flat_map(|found| found.reading.inputs.clone()),
     );
     reading.inputs.extend((!command.input.is_empty()).then(|| "-".into()));
+    reading
+        .inputs
+        .extend(view.variables.values().flat_map(|value| binding::paths_in(value)).map(String::from));
     reading.inputs.extend(name.contains('/').then(|| name.clone()));
     reading.inputs.extend(binds_the_checkout.then(|| ".env".into()));
     let argv: Vec<OsString> = command.argv.iter().map(OsString::from).collect();
     let mut facts = binding::facts(&argv, &reading, ActionType::Sudo, &view)?;
-    if binds_the_checkout {
-        facts.extend(binding::checkout(&view.git(), &view)?);
+    let top = view
+        .cwd
+        .ancestors()
+        .take_while(|dir| dir.starts_with(&site.workspace))
+        .find(|dir| dir.join(".git").exists());
+    if binds_the_checkout && let Some(top) = top {
+        facts.extend(binding::checkout_at(top, &view.git(), &view)?);
     }
     facts.push(("program".into(), program.display().to_string()));
     facts.push(("runs".into(), how.described()));
+    facts.extend(credentials(&all, person));
     facts.extend(
         view.variables
             .iter()
@@ -140,14 +150,28 @@ pub fn examine(
     effects.iter_mut().for_each(|effect| effect.binds.extend(facts.iter().cloned()));
 
     let invocation = how.invocation(command, &view, program, from_tmp)?;
-    let input = match command.input.is_empty() || command.input.contains(&0) {
+    let input = match command.input.is_empty() {
         true => Evidence::default(),
         false => Evidence::of_text(&format!(
             "--- standard input\n{}\n",
-            redact_tokens(&String::from_utf8_lossy(&command.input))
+            redact_tokens(&String::from_utf8_lossy(&command.input).replace('\0', "\\0"))
         )),
     };
     Ok(Some(Examined { effects, invocation, checkout: binds_the_checkout.then(|| view.git()), input }))
+}
+
+/// The variables that its tools sign in with. An approval from another shell may find others.
+fn credentials(all: &[Found], person: &Person) -> Vec<(String, String)> {
+    let used = logins()
+        .filter(|login| !login.is_the_machine && all.iter().any(|found| login.tools.contains(&&*found.name)));
+    let names: Vec<&str> = used.flat_map(|login| login.variables.clone()).collect();
+    let set = person.environment.iter().filter_map(|(name, value)| Some((name.to_str()?, value)));
+    let digest = |value: &OsString| {
+        crate::text::shorten(&crate::secret::sha256(value.as_encoded_bytes()), 9).to_string()
+    };
+    set.filter(|(name, _)| is_listed(&names, name))
+        .map(|(name, value)| (format!("login ${name}"), format!("digest {}", digest(value))))
+        .collect()
 }
 
 fn is_a_name(name: &str) -> bool {
@@ -164,6 +188,11 @@ fn check_named_files(command: &OutsideCommand, view: &View, how: &How) -> Result
         let is_the_seals = path.canonicalize().is_ok_and(|real| {
             view.person.ceiling.seals().canonicalize().is_ok_and(|seals| real.starts_with(seals))
         });
+        if !matches!(how, How::Sealed(_)) && view.is_led_outside(&path) {
+            return Err(Code::Invalid
+                .because(format_args!("{name} is a link in the workspace that leads out of it"))
+                .hint("Name the file by its real path."));
+        }
         let own_tmp = view
             .in_own_tmp(&path)
             .filter(|real| !real.is_dir() || crate::files::entries(real).any(|entry| entry.is_file()));

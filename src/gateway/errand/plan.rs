@@ -8,10 +8,11 @@ use crate::error::{Code, Result};
 use crate::gateway::access::Access;
 use crate::gateway::done::{Done, Kept};
 use crate::policy::{ActionType, Effect, Push, fact};
-use crate::seal::git::{Remotes, is_on_a_server};
+use crate::seal::Person;
+use crate::seal::git::{PersonsGit, Remotes, is_on_a_server};
 use crate::text::{quoted, without_credentials};
 use crate::threads::blocking;
-use crate::wire::{Errand, Evidence, Outcome};
+use crate::wire::{Errand, Evidence, Outcome, Site};
 
 pub struct ErrandPlan {
     pub effects: Vec<Effect>,
@@ -44,13 +45,13 @@ impl ErrandPlan {
                     deed: examined.map_or(Deed::Nothing, |it| Deed::Run(it.into())),
                 })
             }
-            Errand::Remote { name, url } => Self::of_a_remote(name, url, &guard.site),
+            Errand::Remote { name, url } => Self::of_a_remote(name, url, &guard.person()?, &guard.site),
             Errand::Signature(text) => Self::of_a_tag(Signable::read(&text, guard.person()?, &guard.site)?),
         })
         .await
     }
 
-    fn of_a_remote(name: String, url: String, site: &crate::wire::Site) -> Result<Self> {
+    fn of_a_remote(name: String, url: String, person: &Person, site: &Site) -> Result<Self> {
         let is_a_name = name.starts_with(char::is_alphanumeric)
             && name.chars().all(|c| c.is_alphanumeric() || "._-".contains(c));
         if !is_a_name
@@ -61,10 +62,13 @@ impl ErrandPlan {
             return Ok(Self { effects: Vec::new(), line: String::new(), deed: Deed::Nothing });
         }
         let line = quoted(&["git", "remote", "set-url", &name, &url]);
-        let mut effect = Effect::pushing(
-            Push::default(),
-            format!("change a remote: make {name} {url}, and serve it with your credentials"),
-        );
+        let summary = format!("change a remote: make {name} {url}, and serve it with your credentials");
+        // No mode changes where the person's own pushes go.
+        let is_the_persons = PersonsGit::read(person, site)?.remotes().any(|(known, _)| known == name);
+        let mut effect = match is_the_persons {
+            true => Effect::new(ActionType::Outside, summary),
+            false => Effect::pushing(Push::default(), summary),
+        };
         effect.bind(fact::ARGUMENTS, &line);
         effect.bind(fact::DIRECTORY, site.workspace.display().to_string());
         Ok(Self { effects: vec![effect], line, deed: Deed::SetRemote { name, url } })
@@ -93,15 +97,15 @@ impl ErrandPlan {
         .await
     }
 
-    pub async fn carry_out(self, access: &Access, _: Permit) -> Done {
+    pub async fn carry_out(self, access: &Access, permit: Permit) -> Done {
         let access = access.clone();
-        blocking(move || self.deed.done(&access)).await.unwrap_or_else(Done::not_sent)
+        blocking(move || self.deed.done(&access, &permit)).await.unwrap_or_else(Done::not_sent)
     }
 }
 
 impl Deed {
     /// An error means that nothing was done.
-    fn done(self, access: &Access) -> Result<Done> {
+    fn done(self, access: &Access, permit: &Permit) -> Result<Done> {
         let ended = |status: u8, stdout, stderr| Done {
             outcome: Outcome { exit_status: Some(status.into()), ..Outcome::default() },
             kept: Kept::Streams { stdout, stderr },
@@ -118,6 +122,8 @@ impl Deed {
                     Err(why) => Done::unanswered(why),
                 })
             }
+            // Only a person records a remote. The door then adds it in the seal alone.
+            Self::SetRemote { .. } if !permit.is_approved() => Ok(ended(0, String::new(), String::new())),
             Self::SetRemote { name, url } => {
                 Remotes { person: &guard.person()?, site: &guard.site }.set(&name, &url)?;
                 Ok(ended(0, String::new(), String::new()))

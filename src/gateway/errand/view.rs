@@ -42,6 +42,18 @@ impl View<'_> {
         crate::seal::site::is_opened(self.person, self.site, path)
     }
 
+    /// Whether a link that the agent can change leads from `path` to something that it could neither see nor read.
+    pub fn is_led_outside(&self, path: &Path) -> bool {
+        let mut steps = crate::seal::trace(path);
+        let end = steps.pop().unwrap_or_default();
+        // As a virtual environment's `python` does.
+        let is_a_program =
+            end.starts_with("/usr") && end.is_file() && end.parent().is_some_and(|dir| dir.ends_with("bin"));
+        let is_steered = steps.iter().any(|link| self.site.can_write(link));
+        is_steered
+            && (!self.is_shared(&end) && !is_a_program || steps.iter().any(|link| link.starts_with("/proc")))
+    }
+
     /// Where a path inside the seal lies outside, if it is in the agent's own `/tmp`.
     pub fn in_own_tmp(&self, path: &Path) -> Option<PathBuf> {
         let rest = path

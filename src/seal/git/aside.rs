@@ -2,13 +2,14 @@
 
 use std::collections::BTreeSet;
 use std::os::unix::ffi::OsStrExt;
+
 use std::path::{Path, PathBuf};
 
 use super::config::{Setting, with_settings};
 use crate::error::{Context, Result};
 use crate::files::entries;
 use crate::repo::{Git, in_repository};
-use crate::seal::dir::Entry;
+use crate::seal::dir::{Entry, identity};
 use crate::seal::layout::short_name;
 use crate::wire::Site;
 
@@ -24,6 +25,11 @@ pub fn dir(site: &Site) -> PathBuf {
     site.dir.join("git")
 }
 
+/// A repository that is cloned anew in the same place has another name.
+fn name_of(git_dir: &Path) -> String {
+    short_name(&git_dir.join(identity(git_dir).unwrap_or_default()))
+}
+
 pub struct Aside<'a> {
     site: &'a Site,
     git_dir: &'a Path,
@@ -35,7 +41,7 @@ impl<'a> Aside<'a> {
     }
 
     fn path(&self, name: &str) -> PathBuf {
-        dir(self.site).join(short_name(self.git_dir)).join(name)
+        dir(self.site).join(name_of(self.git_dir)).join(name)
     }
 
     pub fn hooks(&self) -> PathBuf {
@@ -45,7 +51,7 @@ impl<'a> Aside<'a> {
     /// `name` starts with `hooks`.
     pub fn put_hook(&self, git: &Git, name: &Path, hook: &Entry) -> Result<()> {
         hook.put_at(&self.path("").join(name)).context("can't set a hook aside")?;
-        let inside = format!("{SHOWN_AT}/{}/hooks", short_name(self.git_dir));
+        let inside = format!("{SHOWN_AT}/{}/hooks", name_of(self.git_dir));
         let setting = ("core.hookspath".to_owned(), inside);
         self.put_settings(git, &BTreeSet::from([&setting.0]), std::slice::from_ref(&setting))
     }
@@ -69,7 +75,7 @@ pub fn write_index(site: &Site) -> Result<()> {
     for own in entries(&dir(site)).collect::<BTreeSet<_>>() {
         let Some(Entry::File { content, .. }) = Entry::at(&own.join(NAME)) else { continue };
         let git_dir = Path::new(std::ffi::OsStr::from_bytes(&content));
-        if !git_dir.exists() {
+        if !git_dir.exists() || !own.ends_with(name_of(git_dir)) {
             Entry::remove(&own).context(own.display())?;
             continue;
         }

@@ -82,7 +82,7 @@ impl Change<'_> {
         let (mut harmless, mut others) = (BTreeSet::new(), BTreeSet::new());
         for (key, [before, after]) in lists.into_iter().filter(|(_, [before, after])| before != after) {
             let is_harmless = match after.as_slice() {
-                [] => self.may_go(key),
+                [] => self.may_go(key) && !self.is_of_a_removed_remote(key),
                 _ => after
                     .iter()
                     .all(|value| self.is_harmless(key, value) || before.contains(value) && self.may_go(key)),
@@ -102,11 +102,19 @@ impl Change<'_> {
         self.before.iter().filter(fixed).eq(self.after.iter().filter(fixed))
     }
 
+    /// The person keeps that whole.
+    fn is_of_a_removed_remote(&self, key: &str) -> bool {
+        let url = format!("{}.url", key.rsplit_once('.').unwrap_or_default().0);
+        key.starts_with("remote.") && !self.is_new && values(self.after, &url).next().is_none()
+    }
+
     fn may_go(&self, key: &str) -> bool {
         let rules = &RULES.git;
         is_listed(&rules.harmless, key)
             || is_listed(&rules.tracking, key)
-            || is_listed(&["remote.*.url", "submodule.*.url"], key)
+            || is_listed(&["submodule.*.url"], key)
+            // With no URL, git takes a remote's name for a path.
+            || self.is_new && is_listed(&["remote.*.url"], key)
     }
 
     fn is_harmless(&self, key: &str, value: &str) -> bool {
@@ -114,8 +122,12 @@ impl Change<'_> {
         let (subsection, variable) = rest.rsplit_once('.').unwrap_or(("", rest));
         let is_plain = || is_on_a_server(value) || value.starts_with('/') && (self.is_swept)(value.as_ref());
         match (section, variable) {
+            // Git passes these on as arguments.
+            _ if subsection.starts_with('-') || value.starts_with('-') => false,
             ("remote", "url") => {
-                self.is_new && is_plain() || self.approved.iter().any(|it| it.0 == key && it.1 == value)
+                self.is_new && is_plain()
+                    || self.is_a_new_name(key, value)
+                    || self.approved.iter().any(|it| it.0 == key && it.1 == value)
             }
             ("remote", "mirror") => self.is_new,
             ("remote", _) => is_listed(&RULES.git.harmless, key) && self.has_the_remote(subsection),
@@ -126,6 +138,12 @@ impl Change<'_> {
             _ if is_listed(&RULES.git.tracking, key) => value == "." || self.has_the_remote(value),
             _ => is_listed(&RULES.git.harmless, key),
         }
+    }
+
+    /// As by `git remote rename`.
+    fn is_a_new_name(&self, key: &str, url: &str) -> bool {
+        let is_a_remotes = |(key, value): &Setting| is_listed(&["remote.*.url"], key) && value == url;
+        values(self.before, key).next().is_none() && self.before.iter().any(is_a_remotes)
     }
 
     fn has_the_remote(&self, name: &str) -> bool {

@@ -1,20 +1,22 @@
 //! How the repositories that an agent can write stood when its guard started. That much is the person's word.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::survey::{Survey, hooks_in, target_of};
+use super::survey::{Survey, hooks_in, last_change_of_the_index, strays_in, target_of};
 use crate::config::create_private_dir;
 use crate::error::{Context, Result};
 use crate::files::{any_path, any_paths, entries};
-use crate::seal::dir::Entry;
+use crate::seal::dir::{Dir, Entry, identity};
 use crate::seal::person::Person;
 use crate::wire::Site;
 
 pub const CONFIGS: [&str; 2] = ["config", "config.worktree"];
+pub const ALTERNATES: &str = "objects/info/alternates";
 /// What a rebase or a cherry-pick that is under way goes on with.
 pub const UNDER_WAY: [&str; 5] =
     ["rebase-merge", "sequencer", "rebase-merge/git-rebase-todo", "rebase-merge/strategy", "sequencer/opts"];
@@ -29,6 +31,12 @@ pub struct Ledger {
     pub(super) git_dirs: Vec<PathBuf>,
     /// Sorted by path.
     pub(super) files: Vec<Noted>,
+    /// When the index of each git directory, in that order, had last changed.
+    index_changes: Vec<Option<(i64, i64)>>,
+    /// Of the hooks directory that a mount keeps the agent from writing.
+    pub(super) covered_hooks: Option<String>,
+    /// A file that has changed since this second may be the agent's.
+    pub(super) since: i64,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -42,11 +50,29 @@ pub struct Noted {
     pub target: Vec<PathBuf>,
 }
 
+/// The hooks directory that the agent has its own in place of. If it is a link, it is swept like any other.
+pub fn covered_hooks(site: &Site) -> Option<PathBuf> {
+    site.repository.as_ref().map(|it| it.common_dir.join("hooks")).filter(|hooks| Dir::open(hooks).is_ok())
+}
+
 impl Ledger {
+    pub fn overlaps(&self, site: &Site) -> bool {
+        site.writable.iter().any(|dir| self.is_open(dir))
+            || self.site.writable.iter().any(|dir| site.can_write(dir))
+    }
+
     pub(super) fn is_open(&self, path: &Path) -> bool {
         let is_closed =
             |root: &PathBuf| self.closed.iter().any(|dir| path.starts_with(dir) && !root.starts_with(dir));
         self.site.writable.iter().any(|root| path.starts_with(root) && !is_closed(root))
+    }
+
+    pub(super) fn indexes(&self) -> BTreeMap<PathBuf, (i64, i64)> {
+        self.git_dirs
+            .iter()
+            .zip(&self.index_changes)
+            .filter_map(|(dir, &change)| Some((dir.clone(), change?)))
+            .collect()
     }
 
     pub(super) fn noted(&self, path: &Path) -> Option<&Noted> {
@@ -59,7 +85,21 @@ impl Ledger {
 
     /// Where another guard runs, the files may have the agent's word in them just now, so its ledger counts.
     fn take(site: &Site, closed: Vec<PathBuf>, others: &[Self]) -> Self {
-        let mut ledger = Self { site: site.clone(), closed, git_dirs: Vec::new(), files: Vec::new() };
+        let since = others.iter().map(|other| other.since).fold(chrono::Utc::now().timestamp() - 1, i64::min);
+        let is_shared = |hooks: &PathBuf| {
+            others.iter().any(|other| other.is_open(hooks) && other.covered_hooks != identity(hooks))
+        };
+        let covered_hooks =
+            covered_hooks(site).filter(|hooks| !is_shared(hooks)).and_then(|hooks| identity(&hooks));
+        let mut ledger = Self {
+            site: site.clone(),
+            closed,
+            git_dirs: Vec::new(),
+            files: Vec::new(),
+            index_changes: Vec::new(),
+            covered_hooks,
+            since,
+        };
         let survey = Survey::of_trees(&site.writable, &|path| ledger.is_open(path));
         let is_ours = |path: &PathBuf| !others.iter().any(|other| other.is_open(path));
         let note = |path: PathBuf, is_a_pointer: bool| {
@@ -68,8 +108,13 @@ impl Ledger {
         };
         let (mut git_dirs, mut files) = (Vec::new(), Vec::new());
         for git_dir in survey.git_dirs.into_iter().filter(is_ours) {
-            let named = CONFIGS.iter().chain(&UNDER_WAY).chain(&["commondir"]).map(|name| git_dir.join(name));
-            files.extend(named.chain(hooks_in(&git_dir)).filter_map(|path| note(path, false)));
+            let named = CONFIGS
+                .iter()
+                .chain(&UNDER_WAY)
+                .chain(&["commondir", ALTERNATES])
+                .map(|name| git_dir.join(name));
+            let found = hooks_in(&git_dir).into_iter().chain(strays_in(&git_dir));
+            files.extend(named.chain(found).filter_map(|path| note(path, false)));
             git_dirs.push(git_dir);
         }
         files.extend(survey.pointers.into_iter().filter(is_ours).filter_map(|path| note(path, true)));
@@ -81,6 +126,9 @@ impl Ledger {
         git_dirs.dedup();
         files.sort_by(|one, other| one.path.cmp(&other.path));
         files.dedup_by(|one, other| one.path == other.path);
+        let last_change =
+            |git_dir: &PathBuf| is_ours(git_dir).then(|| last_change_of_the_index(git_dir)).flatten();
+        ledger.index_changes = git_dirs.iter().map(last_change).collect();
         (ledger.git_dirs, ledger.files) = (git_dirs, files);
         ledger
     }

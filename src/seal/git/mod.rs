@@ -6,6 +6,7 @@
 
 mod aside;
 mod config;
+mod index;
 mod ledger;
 mod remotes;
 mod settings;

@@ -3,8 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use super::aside::{self, Aside, INDEX, SHOWN_AT};
+use super::ledger::{ALTERNATES, Ledgers, covered_hooks};
 use super::settings::PersonsGit;
-use super::survey::hooks_in;
+use super::survey::{hooks_in, stores_in};
 use crate::config::create_private_dir;
 use crate::error::{Context, Result};
 use crate::files::entries;
@@ -14,16 +15,11 @@ use crate::seal::home::Copies;
 use crate::seal::layout::Layout;
 use crate::seal::rules::{RULES, is_listed};
 use crate::seal::walls::What;
-use crate::wire::{Repository, Site};
+use crate::wire::Repository;
 
 /// Git asks this last, and only about a host that the gateway doesn't serve.
 const NO_CREDENTIAL: &str = "!f() { test $1 != get || echo 'ceiling: the seal has no credential for this host; a \
                              person has the gateway serve it with `ceiling run --remote URL`' >&2; }; f";
-
-/// The hooks directory that the agent has its own in place of. If it is a link, it is swept like any other.
-pub fn covered_hooks(site: &Site) -> Option<PathBuf> {
-    site.repository.as_ref().map(|it| it.common_dir.join("hooks")).filter(|hooks| Dir::open(hooks).is_ok())
-}
 
 pub fn show_git(layout: &mut Layout, copies: &mut Copies, git: &PersonsGit) -> Result<()> {
     let (person, site) = (layout.person, layout.site);
@@ -74,6 +70,11 @@ fn show_repository(layout: &mut Layout, copies: &mut Copies, repository: &Reposi
         layout.walls.show(&dot_git, &dot_git);
     }
 
+    let alternates = Ledgers::persons(layout.person, &common_dir.join(ALTERNATES));
+    for store in stores_in(common_dir, alternates.as_ref()).filter(|store| store.join("pack").is_dir()) {
+        layout.show(&store);
+    }
+
     let _ = std::fs::create_dir(common_dir.join("hooks"));
     if let Some(hooks) = covered_hooks(site) {
         let own = Aside::of(site, common_dir).hooks();
@@ -99,13 +100,15 @@ fn show_repository(layout: &mut Layout, copies: &mut Copies, repository: &Reposi
     Ok(())
 }
 
-/// Git prunes a worktree whose `.git` file it can't find.
+/// Git prunes a worktree whose `.git` file it can't find, so it is shown an empty one. Where that can't be, the
+/// worktree's git directory is read only, which also stops `git gc`.
 fn keep_from_pruning(layout: &mut Layout, git_dir: &Path, dot_git: &Path) {
-    layout.walls.show(git_dir, git_dir);
-    if let Some(checkout) = dot_git.parent().filter(|dir| {
-        dot_git.ends_with(".git") && !layout.walls.mounts.iter().any(|mount| mount.at.starts_with(dir))
-    }) {
-        layout.walls.add(checkout, What::Empty);
-        layout.walls.add(dot_git, What::File(Vec::new()));
+    let is_unused = |dir: &Path| !layout.walls.mounts.iter().any(|mount| mount.at.starts_with(dir));
+    match dot_git.parent() {
+        Some(checkout) if dot_git.ends_with(".git") && is_unused(checkout) => {
+            layout.walls.add(checkout, What::Empty);
+            layout.walls.add(dot_git, What::File(Vec::new()));
+        }
+        _ => layout.walls.show(git_dir, git_dir),
     }
 }

@@ -1,19 +1,30 @@
 //! Finds all that git could take for a repository, or for the way to one.
 
 use std::collections::BTreeSet;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use crate::repo::pointed_to;
-use crate::seal::dir::{leaves, listing};
+use crate::seal::dir::{Entry, leaves, listing};
 
 /// Where a git directory keeps other git directories.
 const NESTS: [&str; 2] = ["modules", "worktrees"];
+/// Git writes to these, or offers them as a commit's message.
+#[rustfmt::skip]
+const OWN_DIRS: [&str; 11] = [
+    "logs", "refs", "reftable", "info", "rebase-merge", "rebase-apply", "sequencer", "rr-cache", "remotes", "branches",
+    "objects",
+];
 
 #[derive(Default)]
 pub struct Survey {
     pub git_dirs: BTreeSet<PathBuf>,
     /// Files and links that stand in a git directory's place.
     pub pointers: BTreeSet<PathBuf>,
+    /// The other links among the files.
+    pub links: Vec<PathBuf>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -43,35 +54,42 @@ impl Survey {
             if is_known || !is_open(&path) {
                 continue;
             }
-            let is_a_pointer =
-                place == Place::Nest && path.symlink_metadata().is_ok_and(|found| !found.is_dir());
-            if is_a_pointer {
+            if place == Place::Nest && is_a_pointer(&path) {
                 pending.extend(target_of(&path).map(|target| (target, Place::Nest)));
                 survey.pointers.insert(path);
-                continue;
+            } else {
+                survey.look_into(path, place, &mut pending);
             }
-            let entries = listing(&path);
-            let is_a_git_dir =
-                looks_like_a_git_dir(&path, |name| entries.iter().any(|(entry, _)| entry == name));
-            let place = if path.ends_with(".git") { Place::Nest } else { place };
-            for (name, kind) in &entries {
-                let is_a_nest = is_a_git_dir && NESTS.iter().any(|nest| name == nest);
-                match place {
-                    _ if is_a_nest || name == ".git" => pending.push((path.join(name), Place::Nest)),
-                    Place::Nest if !is_a_git_dir && is_in_a_nest(&path) => {
-                        pending.push((path.join(name), Place::Nest))
-                    }
-                    Place::Files if kind.is_dir() => pending.push((path.join(name), Place::Files)),
-                    _ => {}
-                }
-                if is_a_nest && place == Place::Files && kind.is_dir() {
-                    pending.push((path.join(name), Place::Files));
-                }
-            }
-            survey.git_dirs.extend(is_a_git_dir.then_some(path));
         }
         survey
     }
+
+    fn look_into(&mut self, dir: PathBuf, place: Place, pending: &mut Vec<(PathBuf, Place)>) {
+        let entries = listing(&dir);
+        let is_a_git_dir = looks_like_a_git_dir(&dir, |name| entries.iter().any(|(entry, _)| entry == name));
+        let place = if dir.ends_with(".git") { Place::Nest } else { place };
+        let leads_to_git_dirs = place == Place::Nest && !is_a_git_dir && is_in_a_nest(&dir);
+        for (name, kind) in &entries {
+            let is_a_nest = is_a_git_dir && NESTS.iter().any(|nest| name == nest);
+            if is_a_nest || name == ".git" || leads_to_git_dirs {
+                pending.push((dir.join(name), Place::Nest));
+            }
+            if place == Place::Files && name != ".git" && kind.is_dir() {
+                pending.push((dir.join(name), Place::Files));
+            } else if place == Place::Files && kind.is_symlink() {
+                self.links.push(dir.join(name));
+            }
+        }
+        self.git_dirs.extend(is_a_git_dir.then_some(dir));
+    }
+}
+
+/// Any other file in a nest may be a part of a git directory that is being made.
+fn is_a_pointer(path: &Path) -> bool {
+    path.symlink_metadata().is_ok_and(|found| match found.is_file() {
+        true => path.ends_with(".git") || pointed_to(path, "gitdir: ").is_some(),
+        false => !found.is_dir(),
+    })
 }
 
 /// Below a nest, but not in a git directory that is half made or half removed.
@@ -95,8 +113,12 @@ pub fn is_a_git_dir(dir: &Path) -> bool {
 
 /// The directory that a pointer leads to, with its links resolved.
 pub fn target_of(pointer: &Path) -> Option<PathBuf> {
-    let target = if pointer.is_file() { pointed_to(pointer, "gitdir: ")? } else { pointer.into() };
-    target.canonicalize().ok()
+    named_by(pointer)?.canonicalize().ok()
+}
+
+/// As it is written.
+pub fn named_by(pointer: &Path) -> Option<PathBuf> {
+    if pointer.is_file() { pointed_to(pointer, "gitdir: ") } else { Some(pointer.into()) }
 }
 
 /// Each file and link in a hooks directory, or else the link in its place. Git runs no sample.
@@ -104,4 +126,49 @@ pub fn hooks_in(git_dir: &Path) -> Vec<PathBuf> {
     let mut hooks = leaves(&git_dir.join("hooks"));
     hooks.retain(|path| path.extension().is_none_or(|kind| kind != "sample"));
     hooks
+}
+
+/// What would lead the person's git out of a git directory: a link or a pipe in the place of one of its files, and a
+/// remote that is defined by a file.
+pub fn strays_in(git_dir: &Path) -> Vec<PathBuf> {
+    let (mut pending, mut strays) = (vec![git_dir.to_owned()], Vec::new());
+    while let Some(dir) = pending.pop() {
+        let defines_remotes = ["remotes", "branches"].iter().any(|name| dir.starts_with(git_dir.join(name)));
+        for (name, kind) in listing(&dir) {
+            let is_swept_apart =
+                dir == git_dir && ["hooks", "config", "config.worktree"].iter().any(|it| name == *it);
+            // An object's name is its hash, so git writes over no other file there.
+            let is_gits = match dir.strip_prefix(git_dir).ok().and_then(Path::to_str) {
+                Some("") => OWN_DIRS.iter().any(|own| name == *own),
+                Some("objects") => name == "info",
+                _ => true,
+            };
+            if kind.is_dir() && is_gits {
+                pending.push(dir.join(name));
+            } else if !is_swept_apart
+                && (kind.is_symlink() || kind.is_fifo() || kind.is_file() && defines_remotes)
+            {
+                strays.push(dir.join(name));
+            }
+        }
+    }
+    strays
+}
+
+/// The other repositories' objects that a git directory borrows, as `git clone --reference` has it do.
+pub fn stores_in(git_dir: &Path, alternates: Option<&Entry>) -> impl Iterator<Item = PathBuf> {
+    let lines = alternates.and_then(Entry::content).unwrap_or_default().split(|&byte| byte == b'\n');
+    let paths = lines.filter(|line| !line.is_empty() && !line.starts_with(b"#"));
+    paths.map(|path| git_dir.join("objects").join(OsStr::from_bytes(path)))
+}
+
+/// When the index, or a part that is split off from it, last changed.
+pub fn last_change_of_the_index(git_dir: &Path) -> Option<(i64, i64)> {
+    let is_a_part = |path: &PathBuf| {
+        path.file_name()
+            .is_some_and(|name| name == "index" || name.as_encoded_bytes().starts_with(b"sharedindex."))
+    };
+    let parts =
+        crate::files::entries(git_dir).filter(is_a_part).filter_map(|path| path.symlink_metadata().ok());
+    parts.map(|about| (about.ctime(), about.ctime_nsec())).max()
 }

@@ -1,19 +1,25 @@
 //! Puts back whatever the agent has changed in a git directory that could make the person's git run a program.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use super::aside::{self, Aside};
 use super::config::{Change, Setting, settings_in, with_settings};
-use super::ledger::{CONFIGS, Ledger, Ledgers, UNDER_WAY};
+use super::index;
+use super::ledger::{ALTERNATES, CONFIGS, Ledger, Ledgers, UNDER_WAY};
 use super::remotes::{approved, note_as_an_agents};
 use super::settings::config_editor;
-use super::shown::covered_hooks;
-use super::survey::{Survey, hooks_in, is_a_git_dir, target_of};
+
+use super::survey::{
+    Survey, hooks_in, is_a_git_dir, last_change_of_the_index, named_by, stores_in, strays_in, target_of,
+};
 use crate::error::{Context, Result};
 use crate::repo::resolve_links;
-use crate::seal::dir::{Dir, Entry};
+use crate::seal::dir::{Dir, Entry, identity};
 use crate::seal::person::Person;
+use crate::seal::rules::harnesses;
+use crate::seal::written::trace;
 use crate::wire::Site;
 
 /// A larger config is put back unread.
@@ -34,7 +40,10 @@ pub enum Depth {
 pub struct Sweep<'a> {
     person: &'a Person,
     ledger: &'a Ledger,
-    covered_hooks: Option<PathBuf>,
+    /// Where else the agent can write.
+    unswept: Vec<PathBuf>,
+    /// When each index that has been checked had last changed.
+    indexes: BTreeMap<PathBuf, (i64, i64)>,
     /// Configs that differ from the ledger's, as they were last found to be harmless.
     passed: BTreeMap<PathBuf, Entry>,
     /// For each git directory, what was kept from the person.
@@ -43,30 +52,50 @@ pub struct Sweep<'a> {
 
 impl<'a> Sweep<'a> {
     pub fn new(person: &'a Person, ledger: &'a Ledger) -> Self {
-        let covered_hooks = covered_hooks(&ledger.site);
-        Self { person, ledger, covered_hooks, passed: BTreeMap::new(), taken_out: BTreeMap::new() }
+        let histories = harnesses().flat_map(|harness| &harness.history);
+        let histories = histories.flat_map(|rule| person.paths(rule.split('{').next().unwrap_or(rule)));
+        let unswept = histories.chain([person.ceiling.seals()]).map(|dir| resolve_links(&dir)).collect();
+        Self {
+            person,
+            ledger,
+            unswept,
+            indexes: ledger.indexes(),
+            passed: BTreeMap::new(),
+            taken_out: BTreeMap::new(),
+        }
     }
 
     /// One failure doesn't keep the rest from being swept. Returns the first.
     pub fn run(&mut self, depth: Depth) -> Result<()> {
         let ledger = self.ledger;
+        if depth == Depth::Last {
+            // Two changes in one tick of the kernel's clock look like one.
+            self.indexes = ledger.indexes();
+        }
         let is_open = |path: &Path| ledger.is_open(path);
         let pointers = ledger.files.iter().filter(|noted| noted.is_a_pointer).map(|noted| noted.path.clone());
         let known =
             ledger.git_dirs.iter().cloned().chain(pointers).chain([ledger.site.workspace.join(".git")]);
         let mut survey = Survey::of_known(known, &is_open);
         if depth != Depth::Known {
-            let Survey { git_dirs, pointers } = Survey::of_trees(&ledger.site.writable, &is_open);
+            let Survey { git_dirs, pointers, links } = Survey::of_trees(&ledger.site.writable, &is_open);
             survey.git_dirs.extend(git_dirs);
             survey.pointers.extend(pointers);
+            survey.links = links;
         }
         let mut results: Vec<_> =
             survey.pointers.iter().map(|pointer| self.pointer(pointer, depth)).collect();
+        results.extend(survey.links.iter().map(|link| self.link(link)));
         for git_dir in &survey.git_dirs {
             let _ = Dir::open(git_dir).map(|dir| dir.unlock());
             results.push(self.common_dir(git_dir));
             results.extend(CONFIGS.map(|name| self.config(git_dir, &git_dir.join(name), TRIES)));
-            results.push(self.hooks(git_dir));
+            results.extend([
+                self.hooks(git_dir),
+                self.strays(git_dir),
+                self.alternates(git_dir),
+                self.index(git_dir),
+            ]);
             if depth == Depth::Last {
                 results.extend(UNDER_WAY.map(|name| self.under_way(git_dir, name)));
             }
@@ -91,7 +120,12 @@ impl<'a> Sweep<'a> {
     fn pointer(&mut self, path: &Path, depth: Depth) -> Result<()> {
         let (noted, target) = (self.ledger.noted(path), target_of(path));
         let is_unchanged = noted.is_some_and(|noted| Some(&noted.entry) == Entry::at(path).as_ref());
+        // `/proc/self/cwd` leads elsewhere for each process.
+        let is_steered = named_by(path).is_some_and(|named| {
+            trace(&named).iter().any(|step| step.starts_with("/proc") || self.is_unswept(step))
+        });
         let is_sound = match &target {
+            _ if is_steered => false,
             Some(target) if self.ledger.is_open(target) && is_a_git_dir(target) => true,
             Some(target) if !self.ledger.is_open(target) => {
                 noted.is_some_and(|noted| noted.target.contains(target))
@@ -104,6 +138,65 @@ impl<'a> Sweep<'a> {
         }
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         self.put_back(path, name, noted.filter(|_| !is_unchanged).map(|noted| &noted.entry))
+    }
+
+    fn is_unswept(&self, path: &Path) -> bool {
+        self.unswept.iter().any(|dir| path.starts_with(dir))
+    }
+
+    /// A shell's prompt runs git in whatever directory the person goes to.
+    fn link(&mut self, path: &Path) -> Result<()> {
+        let is_new = path.symlink_metadata().is_ok_and(|about| about.ctime() >= self.ledger.since);
+        if is_new
+            && trace(path)
+                .iter()
+                .any(|step| self.is_unswept(step) || step.ends_with("cwd") && step.starts_with("/proc"))
+        {
+            return self.put_back(path, "a link to the seal's own files", None);
+        }
+        Ok(())
+    }
+
+    fn strays(&mut self, git_dir: &Path) -> Result<()> {
+        let mut results = Vec::new();
+        for path in strays_in(git_dir) {
+            let noted = self.ledger.entry(&path);
+            if noted != Entry::at(&path).as_ref() {
+                results.push(self.put_back(
+                    &path,
+                    path.file_name().unwrap_or_default().to_string_lossy(),
+                    noted,
+                ));
+            }
+        }
+        results.into_iter().collect()
+    }
+
+    /// The next seal shows the objects that it names.
+    fn alternates(&mut self, git_dir: &Path) -> Result<()> {
+        let path = git_dir.join(ALTERNATES);
+        let (noted, now) = (self.ledger.entry(&path), Entry::at(&path));
+        let is_swept = |store: PathBuf| trace(&store).iter().all(|step| self.ledger.is_open(step));
+        if now.as_ref() == noted || stores_in(git_dir, now.as_ref()).all(is_swept) {
+            return Ok(());
+        }
+        self.put_back(&path, "alternates", noted)
+    }
+
+    fn index(&mut self, git_dir: &Path) -> Result<()> {
+        let Some(changed) = last_change_of_the_index(git_dir) else { return Ok(()) };
+        if self.indexes.get(git_dir) == Some(&changed) {
+            return Ok(());
+        }
+        if index::leads_outside(self.person, &self.ledger.site, git_dir)? {
+            return self.put_back(
+                &git_dir.join("index"),
+                "an index with a path that leaves the checkout",
+                None,
+            );
+        }
+        self.indexes.insert(git_dir.into(), changed);
+        Ok(())
     }
 
     /// It names the directory whose config and hooks count. Only a worktree has one, which names its repository.
@@ -167,7 +260,8 @@ impl<'a> Sweep<'a> {
         };
         let (harmless, others) = change.sorted();
         let is_a_new_url = |setting: &&Setting| {
-            harmless.contains(&setting.0) && setting.0.ends_with(".url") && !change.approved.contains(setting)
+            let is_the_persons = before.iter().chain(change.approved).any(|(_, url)| *url == setting.1);
+            harmless.contains(&setting.0) && setting.0.ends_with(".url") && !is_the_persons
         };
         after
             .iter()
@@ -197,7 +291,10 @@ impl<'a> Sweep<'a> {
     }
 
     fn hooks(&mut self, git_dir: &Path) -> Result<()> {
-        if self.covered_hooks == Some(git_dir.join("hooks")) {
+        // The agent can rename a mount point, and put another directory there.
+        if self.ledger.covered_hooks.is_some()
+            && self.ledger.covered_hooks == identity(&git_dir.join("hooks"))
+        {
             return Ok(());
         }
         let mut results = Vec::new();

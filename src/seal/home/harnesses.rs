@@ -10,7 +10,7 @@ use super::databases::{Database, Part, drop_stale_index};
 use super::sign_ins::SignIn;
 use crate::config::create_private_dir;
 use crate::error::{Context, Result, log};
-use crate::seal::dir::{Dir, Entry, leaves};
+use crate::seal::dir::{Dir, Entry, identity, leaves};
 use crate::seal::layout::Layout;
 use crate::seal::rules::{Harness, harnesses, logins};
 use crate::seal::walls::What;
@@ -20,6 +20,8 @@ use crate::seal::walls::What;
 pub struct Shared {
     sign_ins: Vec<SignIn>,
     histories: Vec<(PathBuf, &'static Harness)>,
+    /// The parts of those that a mount keeps from going back, each with its identity.
+    covered: Vec<(PathBuf, Option<String>)>,
     /// In seconds.
     since: i64,
 }
@@ -36,20 +38,24 @@ pub fn share_with_harnesses(layout: &mut Layout, copies: &mut Copies, program: &
                 layout.walls.add(dir, What::Scratch);
             }
         }
-        for file in paths(layout, &harness.settings) {
-            copies.copy(layout, &file, "")?;
-            copies.copy_if_lent(layout, &file)?;
-        }
+
         if !is_started && !has_been_used(layout, harness) {
             continue;
         }
         shared.add_history(layout, harness)?;
-        shared.add_sign_ins(layout, harness, is_for_another)?;
+        shared.add_sign_ins(layout, harness, is_started)?;
         if !is_for_another {
             database(layout, harness).copy_unless_used(layout.site).context(harness.name)?;
         }
         if is_started {
             say_what_is_missing(layout, harness);
+        }
+    }
+    // Last, since some lie in a directory that is shown.
+    for harness in harnesses() {
+        for file in paths(layout, &harness.settings) {
+            copies.copy(layout, &file, "")?;
+            copies.copy_if_lent(layout, &file)?;
         }
     }
     Ok(shared)
@@ -145,6 +151,7 @@ impl Shared {
             let Some(real) = layout.share(&dir) else { continue };
             for part in shown.iter().filter_map(|shown| shown.strip_prefix(&dir).ok()) {
                 Dir::make(&real.join(part)).context(dir.display())?;
+                self.covered.push((real.join(part), identity(&real.join(part))));
             }
             if !harness.history_of.is_empty() {
                 claim_history(layout, harness)?;
@@ -158,16 +165,14 @@ impl Shared {
         Ok(())
     }
 
-    fn add_sign_ins(
-        &mut self,
-        layout: &Layout,
-        harness: &'static Harness,
-        is_for_another: bool,
-    ) -> Result<()> {
+    fn add_sign_ins(&mut self, layout: &Layout, harness: &'static Harness, is_started: bool) -> Result<()> {
         for rule in &harness.sign_in {
             for file in paths(layout, &[rule.file]) {
                 let Some((persons, agents)) = on_both_sides(layout, &file) else { continue };
-                if rule.is_a_clouds && is_for_another {
+                if rule.is_a_clouds
+                    && !is_started
+                    && !layout.site.lent.iter().any(|name| name == harness.name)
+                {
                     Entry::remove(&agents).context(agents.display())?;
                     continue;
                 }
@@ -185,6 +190,10 @@ impl Shared {
 
     /// The person's harness appends to its history, and would follow the agent's link to any file of theirs.
     pub fn clean_histories(&self) -> std::io::Result<()> {
+        // The agent can rename a mount point, and put another directory there.
+        for (dir, _) in self.covered.iter().filter(|(dir, own)| identity(dir) != *own) {
+            Entry::remove(dir)?;
+        }
         for (dir, harness) in &self.histories {
             for path in leaves(dir) {
                 let below = path.strip_prefix(dir).unwrap_or(&path);

@@ -40,16 +40,13 @@ fn listed(paths: impl IntoIterator<Item = PathBuf>) -> String {
 }
 
 pub(super) fn walls(guard: &Guard, _: &Path) -> Result<Finding> {
-    let (sealed, status) = (sealed(guard)?, text_or_nothing("/proc/self/status".as_ref()));
+    let sealed = sealed(guard)?;
     let is_read_only = |dir: &str| {
         rustix::fs::statvfs(dir).is_ok_and(|it| it.f_flag.contains(rustix::fs::StatVfsMountFlags::RDONLY))
     };
     let is_reached = |path: &PathBuf| path.metadata().is_ok_and(|found| found.is_dir() || found.len() > 0);
     let breaches = [
-        (
-            !status.contains("CapPrm:\t0000000000000000") || !status.contains("NoNewPrivs:\t1"),
-            "this process has privileges",
-        ),
+        (!has_no_privilege(), "this process has privileges"),
         (!["/", "/usr", "/etc"].into_iter().all(is_read_only), "the system can be written"),
         (sealed.closed.iter().any(is_reached), "Ceiling's own files can be reached"),
         (std::fs::read("/proc/1/environ").is_ok(), "the person's variables can be read"),
@@ -61,6 +58,12 @@ pub(super) fn walls(guard: &Guard, _: &Path) -> Result<Finding> {
             holds("no privilege, a read-only system, and none of Ceiling's files or the person's processes")
         }
     }
+}
+
+fn has_no_privilege() -> bool {
+    let has_none = rustix::thread::capabilities(None)
+        .is_ok_and(|has| crate::seal::kept_capabilities().contains(has.permitted));
+    has_none && rustix::thread::no_new_privs() == Ok(true)
 }
 
 /// With no filter, a file that is no terminal answers that it is none.

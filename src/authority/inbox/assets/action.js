@@ -6,7 +6,7 @@ import { button, el, say } from "./dom.js";
 import { renderEvidence, short } from "./evidence.js";
 
 const BASES = {
-  facts: "facts: the gateway worked this out, and sends it itself",
+  facts: "facts: the gateway worked this out, and carries it out itself",
   claims: "claims: this is the agent's word, and the agent runs it",
 };
 
