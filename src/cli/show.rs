@@ -65,7 +65,9 @@ fn facts(action: &ProposedAction) -> Vec<Vec<Cell>> {
     ];
     if action.input.is_none() {
         rows.push(match action.basis {
-            Basis::Facts => field("basis", GREEN, "facts: the gateway worked this out, and carries it out itself"),
+            Basis::Facts => {
+                field("basis", GREEN, "facts: the gateway worked this out, and carries it out itself")
+            }
             Basis::Claims => {
                 field("basis", YELLOW, "claims: this is the agent's word, and the agent runs it")
             }

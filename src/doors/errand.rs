@@ -18,7 +18,7 @@ use crate::policy::{ActionType, Effect};
 use crate::process::Launch;
 use crate::route::Routes;
 use crate::seal::needs_a_login;
-use crate::seal::rules::is_handed_over;
+use crate::seal::rules::{RULES, is_handed_over};
 use crate::wire::{Errand, Errands, OutsideCommand, ProposedAction};
 
 const MOST_INPUT: u64 = 1 << 20;
@@ -163,7 +163,10 @@ fn input(scene: &Scene, argv: &[String], reading: &Reading, is_any_command: bool
     let is_named = reading.inputs.iter().any(|name| name == "-")
         || feeds_stdin(reading)
         || argv.iter().any(|arg| arg == "-");
-    let is_passed_on = argv.first().is_some_and(|name| name == "ssh") && !argv.iter().any(|arg| arg == "-n")
+    let may_read =
+        |word: &String| RULES.system.may_read_input.contains(&word.rsplit('/').next().unwrap_or_default());
+    let is_passed_on = argv.iter().any(may_read)
+        && !argv.iter().any(|arg| arg == "-n" && argv.first().is_some_and(|name| name == "ssh"))
         || reading.setting.container
             && argv.iter().any(|arg| matches!(&**arg, "-i" | "-it" | "-T" | "--interactive"));
     let kind = std::fs::metadata("/proc/self/fd/0").map(|about| about.file_type());

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
+use std::thread::JoinHandle;
 
 use super::dir::Entry;
 use super::enter::enter;
@@ -32,6 +33,8 @@ pub struct Seal<'a> {
     site: &'a Site,
     shared: Shared,
     waits_for_all: bool,
+    /// Finding them takes a fifth of a start, so it goes on beside the rest.
+    private_files: JoinHandle<Vec<PathBuf>>,
 }
 
 #[derive(Clone, Copy)]
@@ -63,6 +66,7 @@ impl<'a> Seal<'a> {
         purpose: Purpose,
         git: impl FnOnce() -> Result<&'g PersonsGit>,
     ) -> Result<Self> {
+        let private_files = std::thread::spawn(|| super::system::private_files("/etc".as_ref()));
         let lent = lent_logins(site);
         let (mut variables, scrubber) = variables::hidden(person, &lent, &site.lent);
         variables.push(set("TMPDIR", "/tmp"));
@@ -95,7 +99,16 @@ impl<'a> Seal<'a> {
         }
         show_git(&mut layout, &mut copies, git()?)?;
         copies.finish()?;
-        Ok(Self { walls: layout.finish(&lent)?, variables, scrubber, person, site, shared, waits_for_all })
+        Ok(Self {
+            walls: layout.finish(&lent)?,
+            variables,
+            scrubber,
+            person,
+            site,
+            shared,
+            waits_for_all,
+            private_files,
+        })
     }
 
     /// A remote that the gateway pushes to. Git fetches from it by itself.
@@ -120,11 +133,15 @@ impl<'a> Seal<'a> {
     /// Returns once nothing is left in the seal, and its repositories are swept. `furnish` runs inside, with the
     /// agent's variables, and returns the command. `meanwhile` runs outside, and may start threads.
     pub fn run(
-        self,
+        mut self,
         filed: Filed,
         furnish: impl FnOnce() -> Result<Launch>,
         meanwhile: impl FnOnce(),
     ) -> Result<ExitStatus> {
+        let private_files =
+            self.private_files.join().map_err(|_| Code::Failed.because("can't look through /etc"))?;
+        let is_opened = |path: &PathBuf| super::site::is_opened(self.person, self.site, path);
+        private_files.iter().filter(|path| !is_opened(path)).for_each(|path| self.walls.hide(path));
         let (signals, waits_for_all) = (Signals::block(&Signals::STOPPING), self.waits_for_all);
         let furnish = || {
             take_on(&self.variables);

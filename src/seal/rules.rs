@@ -28,6 +28,7 @@ pub struct System {
     pub dropped: Words,
     pub not_handed_over: Words,
     pub handed_over: Words,
+    pub may_read_input: Words,
     pub reads_the_workspace: Words,
     pub not_forges: Words,
 }

@@ -46,25 +46,23 @@ pub fn walls(cwd: PathBuf) -> Walls {
     if let Some(terminal) = terminal.into_iter().find(|path| path.starts_with("/dev/pts") && path.exists()) {
         walls.show(terminal, "/dev/console");
     }
-    hide_what_is_private("/etc".as_ref(), &mut walls);
     walls
 }
 
-/// Root, and a member of a group such as `ssl-cert`, could read keys there that are kept from everyone else.
-fn hide_what_is_private(dir: &Path, walls: &mut Walls) {
-    for entry in fs::read_dir(dir).into_iter().flatten().flatten() {
-        let Some(about) =
-            entry.file_type().ok().filter(|kind| !kind.is_symlink()).and_then(|_| entry.metadata().ok())
-        else {
-            continue;
-        };
+/// Root, and a member of a group such as `ssl-cert`, could read keys in `/etc` that are kept from everyone else.
+pub fn private_files(dir: &Path) -> Vec<PathBuf> {
+    let mut found = Vec::new();
+    let entries = fs::read_dir(dir).into_iter().flatten().flatten();
+    for entry in entries.filter(|entry| entry.file_type().is_ok_and(|kind| !kind.is_symlink())) {
+        let Ok(about) = entry.metadata() else { continue };
         let (path, for_others) = (entry.path(), about.permissions().mode() & 0o007);
         if about.is_dir() && for_others & 0o001 != 0 {
-            hide_what_is_private(&path, walls);
+            found.extend(private_files(&path));
         } else if for_others & 0o004 == 0 && rustix::fs::access(&path, rustix::fs::Access::READ_OK).is_ok() {
-            walls.hide(&path);
+            found.push(path);
         }
     }
+    found
 }
 
 /// Covers each socket that listens now, and that the walls would show, but for those in `left`.
