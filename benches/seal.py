@@ -11,7 +11,7 @@ from doors import PEERS, install_peers, timer
 from world import GIT, World, medians, report, seconds
 
 BWRAP = ["--unshare-user", "--ro-bind", "/", "/", "--dev", "/dev", "--tmpfs", "/home", "/bin/true"]
-SOURCE = "#include <stdio.h>\n#include <stdlib.h>\nint f{0}(int x) {{ return printf(\"%d\", abs(x) + {0}); }}\n"
+SOURCE = '#include <stdio.h>\n#include <stdlib.h>\nint f{0}(int x) {{ return printf("%d", abs(x) + {0}); }}\n'
 
 
 def inside(floor: str) -> None:

@@ -191,8 +191,13 @@ pub fn checkout_at(top: &Path, git: &Git, here: &dyn Whereabouts) -> Result<Vec<
     let changed = status.split(|&byte| byte == 0).filter_map(|entry| entry.get(3..));
     let files: Vec<PathBuf> = changed.map(|path| top.join(std::ffi::OsStr::from_bytes(path))).collect();
     let mut facts = vec![head(git)];
-    // A changed submodule is listed as one directory.
-    for path in files.iter().filter(|path| !path.is_symlink() && path.join(".git").exists()) {
+    // A changed submodule is listed as one directory, if its own index tells of the change.
+    let tracked = Git { cwd: Some(top.into()), ..git.clone() }.bytes(&["ls-files", "--stage", "-z"])?;
+    let submodules = tracked.split(|&byte| byte == 0).filter(|entry| entry.starts_with(b"160000 "));
+    let submodules = submodules.filter_map(|entry| entry.splitn(2, |&byte| byte == b'\t').nth(1));
+    let nested: BTreeSet<PathBuf> =
+        submodules.map(|path| top.join(std::ffi::OsStr::from_bytes(path))).chain(files.clone()).collect();
+    for path in nested.iter().filter(|path| !path.is_symlink() && path.join(".git").exists()) {
         let inner = checkout_at(path, &Git { cwd: Some(path.clone()), ..git.clone() }, here)?;
         facts.extend(inner.into_iter().map(|(name, value)| (format!("{name} in {}", path.display()), value)));
     }

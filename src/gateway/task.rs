@@ -9,6 +9,7 @@ use crate::environment::{Variables, set};
 use crate::error::{Code, Context, Result};
 use crate::process::Launch;
 use crate::repo::{Git, Limits};
+use crate::seal::git::PersonsGit;
 use crate::seal::{self, Deploy, Person, Walls, What};
 use crate::wire::Site;
 
@@ -17,11 +18,14 @@ pub const ARGV: [&str; 2] = ["ceiling", "sealed"];
 /// Holds a [`Task`]. Other users can't read it, as they could an argument.
 pub const VARIABLE: &str = "CEILING_TASK";
 
+/// The patterns that the person's git ignores everywhere.
+const IGNORED: &str = "ignored";
+
 #[derive(Serialize, Deserialize)]
 pub enum Task {
     /// Runs this git in the current directory, with the process's own arguments.
     Git(Walls, PathBuf),
-    /// As `Git`, but with no index, setting or list of exclusions that the agent has written.
+    /// As `Git`, but with no index or setting that the agent has written.
     Checkout(Walls, PathBuf),
     Deploy(Box<Deploy>),
 }
@@ -36,6 +40,11 @@ pub fn sealed_git(person: &Person, site: &Site) -> Result<Git> {
 pub fn git_for_the_checkout(person: &Person, site: &Site) -> Result<Git> {
     let (mut walls, git) = seal::walls_for_git(person, site);
     walls.add(seal::OWN_DIR, What::Scratch);
+    let named = PersonsGit::read(person, site)?.config.get("core.excludesfile").map(String::from);
+    for file in person.paths(named.as_deref().unwrap_or("~/.config/git/ignore")) {
+        let theirs = person.written.resolve(&file, &[]).and_then(|file| std::fs::read(file).ok());
+        walls.add(Path::new(seal::OWN_DIR).join(IGNORED), What::File(theirs.unwrap_or_default()));
+    }
     git_with(&Task::Checkout(walls, git), site)
 }
 
@@ -73,7 +82,17 @@ fn fresh_git_dir(git: &Git) -> Result<Variables> {
     let path = |name| git.text(&["rev-parse", "--path-format=absolute", "--git-path", name]);
     let format = git.text(&["rev-parse", "--show-object-format"])?;
     git.bytes(&["init", "--quiet", "--bare", "--template=", "--object-format", &format, seal::OWN_DIR])?;
-    std::fs::write(Path::new(seal::OWN_DIR).join("HEAD"), head).context("can't seal git")?;
+    let own = Path::new(seal::OWN_DIR);
+    std::fs::write(own.join("HEAD"), head).context("can't seal git")?;
+    // An ignored file is never bound, whichever list names it.
+    std::os::unix::fs::symlink(path("info")?, own.join("info")).context("can't seal git")?;
+    git.bytes(&[
+        "config",
+        "--file",
+        &format!("{}/config", own.display()),
+        "core.excludesFile",
+        &format!("{}/{IGNORED}", own.display()),
+    ])?;
     let variables = vec![
         set("GIT_DIR", seal::OWN_DIR),
         set("GIT_WORK_TREE", top),

@@ -159,12 +159,17 @@ fn assigned_secret(name: &str, rest: &str, follows_a_setter: impl Fn() -> bool) 
     let secret = unquoted.split(ends).next()?;
     let start = rest.len() - unquoted.len();
     let is_bare = value.len() == unquoted.len();
-    let is_no_text = is_bare
-        && (rest.starts_with("\":") || after_name.len() < rest.len() && secret.parse::<f64>().is_ok());
+    let is_a_count = after_name.len() < rest.len()
+        && secret.parse::<f64>().is_ok()
+        && !name.to_lowercase().contains("pass");
+    let is_no_text = is_bare && (rest.starts_with("\":") || is_a_count);
     // As in the pattern `gh secret:*`.
     let is_one_word =
         is_bare && rest.starts_with(':') && !rest.starts_with(": ") && secret.len() < SHORTEST_KNOWN;
-    let is_a_variable = !value.starts_with('\'') && secret.starts_with('$') && after_name.starts_with('=');
+    let is_a_variable = !value.starts_with('\'')
+        && secret.starts_with('$')
+        && rest.starts_with('=')
+        && !name.contains(char::is_lowercase);
     (!is_no_text && !is_one_word && !is_a_variable && strength.holds_for(name, secret))
         .then(|| start..start + secret.len())
 }

@@ -92,6 +92,10 @@ person() {
   changed 'echo x | sudo tee out' 'ln -s ~/mark out'
   changed 'echo 1 >settings; FILE=settings docker ps' 'echo 2 >settings'
   changed 'git update-index --assume-unchanged one; docker compose up -d' 'echo 2 >one'
+  git clone -q . sub
+  git add sub 2>/dev/null
+  git commit -qm sub
+  changed 'git -C sub update-index --assume-unchanged two; docker compose up --wait' 'echo 3 >sub/two'
   VERCEL_TOKEN=staging changed 'vercel deploy' 'export VERCEL_TOKEN=production'
   absent ~/mark
   same "$(wc -l <calls)" 2

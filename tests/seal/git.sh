@@ -52,6 +52,12 @@ person() {
   harmless "$own $hook ~/.r/.git/hooks/pre-receive; /usr/bin/git config --unset remote.origin.url
     mkdir -p .git/remotes; echo URL: \$own/.r >.git/remotes/origin" 'git push origin topic'
 
+  # An index that git can't read now could be read after the next run.
+  exits 0 agent 'mkdir 00; touch 00/x; git add 00; sed -i s,00/x,../x, .git/index; cp .git/HEAD head; echo junk >.git/HEAD'
+  cp head .git/HEAD
+  exits 0 git ls-files
+  never_says ../x
+
   # Inside, the agent's hooks and settings work, in this run and the next. Tracking reaches the person.
   cd && rm -rf ~/src ~/remotes
   project app
@@ -72,6 +78,7 @@ person() {
   exits 0 agent 'git remote rename origin upstream; mkdir -p .git/config.worktree/a/b; chmod 500 .git/config.worktree/a'
   same "$(git remote | xargs)" 'origin upstream'
   git clone -q --shared . ../borrower
+  (cd ../borrower && agent 'git clone -q . inner' && git -C inner log >/dev/null)
   same "$(cd ../borrower && agent 'git log -1 --format=%s')" x
 
   git worktree add -q ~/elsewhere -b other

@@ -105,7 +105,7 @@ impl Change<'_> {
     /// The person keeps that whole.
     fn is_of_a_removed_remote(&self, key: &str) -> bool {
         let url = format!("{}.url", key.rsplit_once('.').unwrap_or_default().0);
-        key.starts_with("remote.") && !self.is_new && values(self.after, &url).next().is_none()
+        is_listed(&["remote.*.url"], &url) && !self.is_new && values(self.after, &url).next().is_none()
     }
 
     fn may_go(&self, key: &str) -> bool {

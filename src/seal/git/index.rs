@@ -3,7 +3,7 @@
 
 use std::path::Path;
 
-use crate::error::Result;
+use crate::error::{Code, Result};
 use crate::repo::Git;
 use crate::seal::enter::within;
 use crate::seal::person::Person;
@@ -11,21 +11,36 @@ use crate::seal::site::walls_for_git;
 use crate::seal::walls::What;
 use crate::wire::Site;
 
-/// The real git reads it, in a seal. One that it can't read leads the person's git nowhere either.
-pub fn leads_outside(person: &Person, site: &Site, git_dir: &Path) -> Result<bool> {
+/// Exit statuses that no error has.
+const LEAD_OUTSIDE: u8 = 3;
+const UNREAD: u8 = 4;
+
+pub enum Paths {
+    StayInside,
+    LeadOutside,
+    /// Git fails in this repository, which a later agent could mend.
+    Unread,
+}
+
+/// The real git reads them, in a seal.
+pub fn paths(person: &Person, site: &Site, git_dir: &Path) -> Result<Paths> {
     let (mut walls, git) = walls_for_git(person, site);
     site.writable.iter().for_each(|dir| walls.add(dir, What::ReadOnly(dir.clone())));
     walls.cwd = "/".into();
-    let git = Git::isolated(git).with_var("GIT_DIR", git_dir).with_var("GIT_NO_LAZY_FETCH", "1");
-    let status = within(&walls, || {
-        let listed =
-            git.start(&["-c", "core.fsmonitor=false", "--work-tree=/", "ls-files", "-z"]).output()?.stdout;
-        Ok(if listed.split(|&byte| byte == 0).any(leaves_the_checkout) { FOUND } else { 0 })
+    let plain = Git::isolated(git).with_var("GIT_NO_LAZY_FETCH", "1");
+    let git = plain.with_var("GIT_DIR", git_dir).with_config("core.fsmonitor", "false");
+    let status = within(&walls, || match git.bytes(&["--work-tree=/", "ls-files", "-z"]) {
+        Ok(listed) if listed.split(|&byte| byte == 0).any(leaves_the_checkout) => Ok(LEAD_OUTSIDE),
+        Ok(_) => Ok(0),
+        Err(_) => plain.bytes(&["--version"]).map(|_| UNREAD),
     })?;
-    Ok(status == FOUND)
+    match status {
+        0 => Ok(Paths::StayInside),
+        LEAD_OUTSIDE => Ok(Paths::LeadOutside),
+        UNREAD => Ok(Paths::Unread),
+        _ => Err(Code::Failed.because("can't run git in a seal")),
+    }
 }
-
-const FOUND: u8 = 3;
 
 fn leaves_the_checkout(path: &[u8]) -> bool {
     let mut parts = path.split(|&byte| byte == b'/');

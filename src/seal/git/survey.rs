@@ -146,7 +146,9 @@ pub fn strays_in(git_dir: &Path) -> Vec<PathBuf> {
             if kind.is_dir() && is_gits {
                 pending.push(dir.join(name));
             } else if !is_swept_apart
-                && (kind.is_symlink() || kind.is_fifo() || kind.is_file() && defines_remotes)
+                && (kind.is_symlink()
+                    || kind.is_fifo()
+                    || defines_remotes && dir.join(&name).metadata().is_ok_and(|file| file.len() > 0))
             {
                 strays.push(dir.join(name));
             }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::aside::{self, Aside};
 use super::config::{Change, Setting, settings_in, with_settings};
-use super::index;
+use super::index::{self, Paths};
 use super::ledger::{ALTERNATES, CONFIGS, Ledger, Ledgers, UNDER_WAY};
 use super::remotes::{approved, note_as_an_agents};
 use super::settings::config_editor;
@@ -94,7 +94,7 @@ impl<'a> Sweep<'a> {
                 self.hooks(git_dir),
                 self.strays(git_dir),
                 self.alternates(git_dir),
-                self.index(git_dir),
+                self.index(git_dir, depth),
             ]);
             if depth == Depth::Last {
                 results.extend(UNDER_WAY.map(|name| self.under_way(git_dir, name)));
@@ -107,7 +107,7 @@ impl<'a> Sweep<'a> {
     /// Makes `path` what it was. What stood there is kept where only the person can read it.
     fn put_back(&mut self, path: &Path, what: impl Into<String>, replacement: Option<&Entry>) -> Result<()> {
         let kept = self.ledger.site.dir.join("taken-out").join(path.strip_prefix("/").unwrap_or(path));
-        let _ = Entry::at(path).filter(|entry| entry.content().is_some()).map(|entry| entry.put_at(&kept));
+        let _ = Entry::at(path).map(|entry| entry.put_at(&kept));
         self.taken_out.entry(path.parent().unwrap_or(path).into()).or_default().insert(what.into());
         match replacement.filter(|entry| **entry != Entry::Other) {
             Some(entry) => entry.put_at(path),
@@ -120,12 +120,9 @@ impl<'a> Sweep<'a> {
     fn pointer(&mut self, path: &Path, depth: Depth) -> Result<()> {
         let (noted, target) = (self.ledger.noted(path), target_of(path));
         let is_unchanged = noted.is_some_and(|noted| Some(&noted.entry) == Entry::at(path).as_ref());
-        // `/proc/self/cwd` leads elsewhere for each process.
-        let is_steered = named_by(path).is_some_and(|named| {
-            trace(&named).iter().any(|step| step.starts_with("/proc") || self.is_unswept(step))
-        });
+
         let is_sound = match &target {
-            _ if is_steered => false,
+            _ if named_by(path).is_some_and(|named| self.is_steered(&named)) => false,
             Some(target) if self.ledger.is_open(target) && is_a_git_dir(target) => true,
             Some(target) if !self.ledger.is_open(target) => {
                 noted.is_some_and(|noted| noted.target.contains(target))
@@ -140,19 +137,20 @@ impl<'a> Sweep<'a> {
         self.put_back(path, name, noted.filter(|_| !is_unchanged).map(|noted| &noted.entry))
     }
 
-    fn is_unswept(&self, path: &Path) -> bool {
-        self.unswept.iter().any(|dir| path.starts_with(dir))
+    /// Whether `path` goes by something that the agent can write and that isn't swept, or by a process's own link,
+    /// such as `/proc/self/cwd`, which leads elsewhere for the person's git.
+    fn is_steered(&self, path: &Path) -> bool {
+        trace(path)
+            .iter()
+            .any(|step| step.starts_with("/proc") || self.unswept.iter().any(|dir| step.starts_with(dir)))
     }
 
     /// A shell's prompt runs git in whatever directory the person goes to.
     fn link(&mut self, path: &Path) -> Result<()> {
         let is_new = path.symlink_metadata().is_ok_and(|about| about.ctime() >= self.ledger.since);
-        if is_new
-            && trace(path)
-                .iter()
-                .any(|step| self.is_unswept(step) || step.ends_with("cwd") && step.starts_with("/proc"))
-        {
-            return self.put_back(path, "a link to the seal's own files", None);
+        if is_new && !path.read_link().is_ok_and(|target| is_a_stream(&target)) && self.is_steered(path) {
+            let name = path.file_name().unwrap_or_default().to_string_lossy();
+            return self.put_back(path, format!("the link {name}"), None);
         }
         Ok(())
     }
@@ -176,27 +174,36 @@ impl<'a> Sweep<'a> {
     fn alternates(&mut self, git_dir: &Path) -> Result<()> {
         let path = git_dir.join(ALTERNATES);
         let (noted, now) = (self.ledger.entry(&path), Entry::at(&path));
-        let is_swept = |store: PathBuf| trace(&store).iter().all(|step| self.ledger.is_open(step));
-        if now.as_ref() == noted || stores_in(git_dir, now.as_ref()).all(is_swept) {
+        let is_seen_already = |store: PathBuf| {
+            let of_the_person =
+                |dir: &PathBuf| stores_in(dir, self.ledger.entry(&dir.join(ALTERNATES))).collect::<Vec<_>>();
+            let mut borrowed =
+                self.ledger.git_dirs.iter().flat_map(of_the_person).map(|store| resolve_links(&store));
+            let real = resolve_links(&store);
+            !self.is_steered(&store) && (self.ledger.is_open(&real) || borrowed.any(|store| store == real))
+        };
+        if now.as_ref() == noted || stores_in(git_dir, now.as_ref()).all(is_seen_already) {
             return Ok(());
         }
         self.put_back(&path, "alternates", noted)
     }
 
-    fn index(&mut self, git_dir: &Path) -> Result<()> {
+    fn index(&mut self, git_dir: &Path, depth: Depth) -> Result<()> {
         let Some(changed) = last_change_of_the_index(git_dir) else { return Ok(()) };
         if self.indexes.get(git_dir) == Some(&changed) {
             return Ok(());
         }
-        if index::leads_outside(self.person, &self.ledger.site, git_dir)? {
-            return self.put_back(
-                &git_dir.join("index"),
-                "an index with a path that leaves the checkout",
-                None,
-            );
+        let path = git_dir.join("index");
+        match index::paths(self.person, &self.ledger.site, git_dir)? {
+            Paths::LeadOutside => self.put_back(&path, "an index with a path that leaves the checkout", None),
+            Paths::Unread if depth == Depth::Last => {
+                self.put_back(&path, "an index that git can't read", None)
+            }
+            Paths::Unread | Paths::StayInside => {
+                self.indexes.insert(git_dir.into(), changed);
+                Ok(())
+            }
         }
-        self.indexes.insert(git_dir.into(), changed);
-        Ok(())
     }
 
     /// It names the directory whose config and hooks count. Only a worktree has one, which names its repository.
@@ -338,4 +345,9 @@ impl<'a> Sweep<'a> {
 
 fn is_whole(git_dir: &Path) -> bool {
     ["HEAD", "objects", "refs"].iter().all(|name| git_dir.join(name).exists())
+}
+
+/// Programs link their logs to these.
+fn is_a_stream(path: &Path) -> bool {
+    ["/dev/stdin", "/dev/stdout", "/dev/stderr"].iter().any(|stream| path == Path::new(stream))
 }

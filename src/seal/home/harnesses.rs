@@ -10,6 +10,7 @@ use super::databases::{Database, Part, drop_stale_index};
 use super::sign_ins::SignIn;
 use crate::config::create_private_dir;
 use crate::error::{Context, Result, log};
+use crate::repo::resolve_links;
 use crate::seal::dir::{Dir, Entry, identity, leaves};
 use crate::seal::layout::Layout;
 use crate::seal::rules::{Harness, harnesses, logins};
@@ -150,7 +151,9 @@ impl Shared {
             }
             let Some(real) = layout.share(&dir) else { continue };
             for part in shown.iter().filter_map(|shown| shown.strip_prefix(&dir).ok()) {
-                Dir::make(&real.join(part)).context(dir.display())?;
+                if !real.join(part).is_symlink() {
+                    Dir::make(&real.join(part)).context(dir.display())?;
+                }
                 self.covered.push((real.join(part), identity(&real.join(part))));
             }
             if !harness.history_of.is_empty() {
@@ -161,7 +164,13 @@ impl Shared {
             }
             self.histories.push((real, harness));
         }
-        shown.iter().for_each(|dir| layout.show_copy_on_write(dir, true));
+        // A link in a history may be that of an agent which still runs.
+        let is_in_a_history = |dir: &Path| {
+            self.histories.iter().any(|(history, _)| resolve_links(dir.parent().unwrap_or(dir)) == *history)
+        };
+        for dir in shown.iter().filter(|dir| !(dir.is_symlink() && is_in_a_history(dir))) {
+            layout.show_copy_on_write(dir, true);
+        }
         Ok(())
     }
 
@@ -191,8 +200,19 @@ impl Shared {
     /// The person's harness appends to its history, and would follow the agent's link to any file of theirs.
     pub fn clean_histories(&self) -> std::io::Result<()> {
         // The agent can rename a mount point, and put another directory there.
-        for (dir, _) in self.covered.iter().filter(|(dir, own)| identity(dir) != *own) {
-            Entry::remove(dir)?;
+        for (dir, _) in
+            self.covered.iter().filter(|(dir, own)| identity(dir).is_some_and(|now| Some(now) != *own))
+        {
+            let aside = dir.with_extension(format!(
+                "replaced-{}",
+                crate::secret::random(6).map_err(std::io::Error::other)?
+            ));
+            std::fs::rename(dir, &aside)?;
+            log(format_args!(
+                "{} was replaced while the agent ran; what took its place is now {}",
+                dir.display(),
+                aside.display()
+            ));
         }
         for (dir, harness) in &self.histories {
             for path in leaves(dir) {
