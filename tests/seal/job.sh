@@ -40,7 +40,7 @@ person() {
   eventually pgrep -xf 'sleep 61'
   keys C-z
   screen_has 'Stopped.*sleep 61'
-  keys 'kill -9 %1; wait; exit 3' Enter
+  keys 'kill -9 %1; disown %1; exit 3' Enter
   eventually sh -c '! pgrep -f "ceiling ru[n]"'
   keys 'echo back $?' Enter
   screen_has '^back 3'
