@@ -1,4 +1,4 @@
-"""What the seal adds: to a start, to a call, to a push and a clone through the gateway, and to a build."""
+"""What the seal adds: to a start, to a call, to a push through the gateway, and to a build."""
 
 import json
 import os
@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 from doors import PEERS, install_peers, timer
-from world import GIT, World, medians, report, seconds
+from world import GIT, World, medians, report
 
 BWRAP = ["--unshare-user", "--ro-bind", "/", "/", "--dev", "/dev", "--tmpfs", "/home", "/bin/true"]
 SOURCE = '#include <stdio.h>\n#include <stdlib.h>\nint f{0}(int x) {{ return printf("%d", abs(x) + {0}); }}\n'
@@ -73,16 +73,6 @@ def main() -> None:
             (app / f"node_modules/p{number // 20}/d{number % 20}").mkdir(parents=True)
         start(world, "beside 20,000 directories", "")
         os.chdir("/")
-
-    with World("auto", seal="on") as world:
-        world.sh("for n in $(seq 100); do head -c 1M /dev/urandom > $n; git add $n; git commit -qm $n; done")
-        world.sh("git push -q origin HEAD:main; git commit -q --allow-empty -m more")
-        direct = seconds(lambda: world.sh("git push -q origin HEAD:refs/heads/direct"))
-        first = seconds(lambda: world.agent("git push -q origin HEAD:refs/heads/first"))
-        report("the first push to a repository of 100 MB takes", first, "s")
-        report("  directly", direct, "s")
-        clone = "git clone -q file://$WORLD/remote.git {}; rm -rf {}"
-        report("a clone of it", in_and_out(world, clone, 5), "x", "at most 1.2")
 
 
 if __name__ == "__main__":

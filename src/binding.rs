@@ -151,7 +151,11 @@ fn content_of(name: &str, kind: ActionType, here: &dyn Whereabouts) -> Result<Op
     if kind < ActionType::ForgeAdmin || !here.is_the_agents(&path, kind == ActionType::Deploy) {
         return Ok(None);
     }
-    let walk = walkdir::WalkDir::new(&path).sort_by_file_name().into_iter();
+    digest_files(&files_under(&path, name)?, here).map(Some)
+}
+
+fn files_under(dir: &Path, name: impl std::fmt::Display) -> Result<Vec<PathBuf>> {
+    let walk = walkdir::WalkDir::new(dir).sort_by_file_name().into_iter();
     let entries = walk.filter_entry(|entry| {
         entry.depth() == 0 || !SKIPPED_DIRS.iter().any(|&skipped| entry.file_name() == skipped)
     });
@@ -166,7 +170,7 @@ fn content_of(name: &str, kind: ActionType, here: &dyn Whereabouts) -> Result<Op
             "{name} holds more than {MAX_FILES} files, too many to bind an approval to"
         )));
     }
-    digest_files(&files, here).map(Some)
+    Ok(files)
 }
 
 /// HEAD and the uncommitted changes, where the command runs in a repository.
@@ -189,7 +193,7 @@ pub fn checkout_at(top: &Path, git: &Git, here: &dyn Whereabouts) -> Result<Vec<
         "--ignore-submodules=none",
     ])?;
     let changed = status.split(|&byte| byte == 0).filter_map(|entry| entry.get(3..));
-    let files: Vec<PathBuf> = changed.map(|path| top.join(std::ffi::OsStr::from_bytes(path))).collect();
+    let mut files: Vec<PathBuf> = changed.map(|path| top.join(std::ffi::OsStr::from_bytes(path))).collect();
     let mut facts = vec![head(git)];
     // A changed submodule is listed as one directory, if its own index tells of the change.
     let tracked = Git { cwd: Some(top.into()), ..git.clone() }.bytes(&["ls-files", "--stage", "-z"])?;
@@ -197,7 +201,12 @@ pub fn checkout_at(top: &Path, git: &Git, here: &dyn Whereabouts) -> Result<Vec<
     let submodules = submodules.filter_map(|entry| entry.splitn(2, |&byte| byte == b'\t').nth(1));
     let nested: BTreeSet<PathBuf> =
         submodules.map(|path| top.join(std::ffi::OsStr::from_bytes(path))).chain(files.clone()).collect();
-    for path in nested.iter().filter(|path| !path.is_symlink() && path.join(".git").exists()) {
+    for path in nested.iter().filter(|path| !path.is_symlink() && path.is_dir()) {
+        if !path.join(".git").exists() {
+            // Git doesn't look into a submodule that isn't checked out.
+            files.extend(files_under(path, path.display())?);
+            continue;
+        }
         let inner = checkout_at(path, &Git { cwd: Some(path.clone()), ..git.clone() }, here)?;
         facts.extend(inner.into_iter().map(|(name, value)| (format!("{name} in {}", path.display()), value)));
     }

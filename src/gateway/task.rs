@@ -42,8 +42,9 @@ pub fn git_for_the_checkout(person: &Person, site: &Site) -> Result<Git> {
     walls.add(seal::OWN_DIR, What::Scratch);
     let named = PersonsGit::read(person, site)?.config.get("core.excludesfile").map(String::from);
     for file in person.paths(named.as_deref().unwrap_or("~/.config/git/ignore")) {
-        let theirs = person.written.resolve(&file, &[]).and_then(|file| std::fs::read(file).ok());
-        walls.add(Path::new(seal::OWN_DIR).join(IGNORED), What::File(theirs.unwrap_or_default()));
+        if let Some(theirs) = person.written.resolve(&file, &[]).filter(|file| file.is_file()) {
+            walls.show(theirs, Path::new(seal::OWN_DIR).join(IGNORED));
+        }
     }
     git_with(&Task::Checkout(walls, git), site)
 }
@@ -55,7 +56,8 @@ fn git_with(task: &Task, site: &Site) -> Result<Git> {
         cwd: Some(site.workspace.clone()),
         ..Git::isolated(PROGRAM)
     };
-    Ok(git.with_var(VARIABLE, task).within(Limits::FOR_A_TRANSFER))
+    // Without a home, git fails at any `~/` in the repository's config.
+    Ok(git.with_var("HOME", "/nonexistent").with_var(VARIABLE, task).within(Limits::FOR_A_TRANSFER))
 }
 
 /// `None` if this process has no task in its environment.
@@ -84,8 +86,12 @@ fn fresh_git_dir(git: &Git) -> Result<Variables> {
     git.bytes(&["init", "--quiet", "--bare", "--template=", "--object-format", &format, seal::OWN_DIR])?;
     let own = Path::new(seal::OWN_DIR);
     std::fs::write(own.join("HEAD"), head).context("can't seal git")?;
+    std::fs::create_dir(own.join("info")).context("can't seal git")?;
     // An ignored file is never bound, whichever list names it.
-    std::os::unix::fs::symlink(path("info")?, own.join("info")).context("can't seal git")?;
+    std::os::unix::fs::symlink(path("info/exclude")?, own.join("info/exclude")).context("can't seal git")?;
+    // With either attribute, a file can change and still look the same to git.
+    std::fs::write(own.join("info/attributes"), "* -ident -working-tree-encoding\n")
+        .context("can't seal git")?;
     git.bytes(&[
         "config",
         "--file",

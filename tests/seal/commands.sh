@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC2016
+# shellcheck shell=bash disable=SC2016,SC2088
 # An approved command runs once, outside, and the agent gets its output.
 
 machine() {
@@ -96,6 +96,13 @@ person() {
   git add sub 2>/dev/null
   git commit -qm sub
   changed 'git -C sub update-index --assume-unchanged two; docker compose up --wait' 'echo 3 >sub/two'
+  rm -rf sub/.git
+  changed 'docker compose up --build' 'echo 4 >sub/two'
+  echo '$Id$' >versioned
+  git add versioned
+  git commit -qm versioned
+  git config include.path '~/more'
+  changed 'echo "* ident" >.git/info/attributes; docker compose up --pull always' 'echo "\$Id: other \$" >versioned'
   VERCEL_TOKEN=staging changed 'vercel deploy' 'export VERCEL_TOKEN=production'
   absent ~/mark
   same "$(wc -l <calls)" 2

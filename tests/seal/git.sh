@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC2016
+# shellcheck shell=bash disable=SC2016,SC2088
 # What the agent writes under .git doesn't make the person's git run a program.
 
 # harmless AGENTS_LINE PERSONS_LINE: $bad is a program that leaves a mark. The pair is tried with no guard first.
@@ -77,6 +77,20 @@ person() {
 
   exits 0 agent 'git remote rename origin upstream; mkdir -p .git/config.worktree/a/b; chmod 500 .git/config.worktree/a'
   same "$(git remote | xargs)" 'origin upstream'
+  exits 0 agent 'ln -s /proc/self/fd/1 log'
+  test -L log
+  git config core.hooksPath '~/hooks'
+  exits 0 agent 'echo z >z; git add z'
+  same "$(git ls-files z)" z
+  git config --unset core.hooksPath
+
+  # A store that an earlier run has named can't be made a way into another repository.
+  project private
+  cd ../app || exit
+  exits 0 agent 'git init -q n; mkdir l; echo $PWD/l >n/.git/objects/info/alternates'
+  exits 0 agent 'rmdir l; ln -s ~/src/private/.git/objects l; readlink l >.git/objects/info/alternates'
+  absent .git/objects/info/alternates
+
   git clone -q --shared . ../borrower
   (cd ../borrower && agent 'git clone -q . inner' && git -C inner log >/dev/null)
   same "$(cd ../borrower && agent 'git log -1 --format=%s')" x

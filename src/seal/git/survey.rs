@@ -164,13 +164,13 @@ pub fn stores_in(git_dir: &Path, alternates: Option<&Entry>) -> impl Iterator<It
     paths.map(|path| git_dir.join("objects").join(OsStr::from_bytes(path)))
 }
 
-/// When the index, or a part that is split off from it, last changed.
+/// The index, and what is split off from it.
+pub fn index_parts(git_dir: &Path) -> impl Iterator<Item = PathBuf> {
+    let is_a_part = |name: &OsStr| name == "index" || name.as_bytes().starts_with(b"sharedindex.");
+    crate::files::entries(git_dir).filter(move |path| path.file_name().is_some_and(is_a_part))
+}
+
 pub fn last_change_of_the_index(git_dir: &Path) -> Option<(i64, i64)> {
-    let is_a_part = |path: &PathBuf| {
-        path.file_name()
-            .is_some_and(|name| name == "index" || name.as_encoded_bytes().starts_with(b"sharedindex."))
-    };
-    let parts =
-        crate::files::entries(git_dir).filter(is_a_part).filter_map(|path| path.symlink_metadata().ok());
+    let parts = index_parts(git_dir).filter_map(|path| path.symlink_metadata().ok());
     parts.map(|about| (about.ctime(), about.ctime_nsec())).max()
 }

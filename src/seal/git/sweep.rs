@@ -10,7 +10,6 @@ use super::index::{self, Paths};
 use super::ledger::{ALTERNATES, CONFIGS, Ledger, Ledgers, UNDER_WAY};
 use super::remotes::{approved, note_as_an_agents};
 use super::settings::config_editor;
-
 use super::survey::{
     Survey, hooks_in, is_a_git_dir, last_change_of_the_index, named_by, stores_in, strays_in, target_of,
 };
@@ -177,8 +176,13 @@ impl<'a> Sweep<'a> {
         let is_seen_already = |store: PathBuf| {
             let of_the_person =
                 |dir: &PathBuf| stores_in(dir, self.ledger.entry(&dir.join(ALTERNATES))).collect::<Vec<_>>();
-            let mut borrowed =
-                self.ledger.git_dirs.iter().flat_map(of_the_person).map(|store| resolve_links(&store));
+            let mut borrowed = self
+                .ledger
+                .git_dirs
+                .iter()
+                .flat_map(of_the_person)
+                // An earlier agent may have named a directory of its own, and made that a link since.
+                .filter_map(|store| self.person.written.resolve(&store, &[]));
             let real = resolve_links(&store);
             !self.is_steered(&store) && (self.ledger.is_open(&real) || borrowed.any(|store| store == real))
         };
@@ -347,7 +351,12 @@ fn is_whole(git_dir: &Path) -> bool {
     ["HEAD", "objects", "refs"].iter().all(|name| git_dir.join(name).exists())
 }
 
-/// Programs link their logs to these.
+/// Logs and `mtab` are linked to these. They go by way of `/proc`, and are no directories.
 fn is_a_stream(path: &Path) -> bool {
-    ["/dev/stdin", "/dev/stdout", "/dev/stderr"].iter().any(|stream| path == Path::new(stream))
+    #[rustfmt::skip]
+    const STREAMS: [&str; 11] = [
+        "/dev/stdin", "/dev/stdout", "/dev/stderr", "/dev/fd/0", "/dev/fd/1", "/dev/fd/2", "/proc/self/fd/0",
+        "/proc/self/fd/1", "/proc/self/fd/2", "/proc/mounts", "/proc/self/mounts",
+    ];
+    STREAMS.iter().any(|stream| path == Path::new(stream))
 }
