@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::policy::Effect;
+use crate::policy::{ActionType, Effect};
 
 /// What one command would do.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -23,6 +23,10 @@ pub struct Reading {
 }
 
 impl Reading {
+    pub fn has(&self, kind: ActionType) -> bool {
+        self.effects.iter().any(|effect| effect.action_type == kind)
+    }
+
     /// Its effects, each with the words that patterns match.
     pub fn worded_effects(&self) -> Vec<Effect> {
         self.effects.iter().map(|effect| Effect { words: self.words.clone(), ..effect.clone() }).collect()

@@ -29,15 +29,11 @@ fn sealed(guard: &Guard) -> Option<&Sealed> {
     guard.sealed().filter(|sealed| sealed.takes_errands)
 }
 
-fn has(reading: &Reading, kind: ActionType) -> bool {
-    reading.effects.iter().any(|effect| effect.action_type == kind)
-}
-
 /// Whether a command needs what the seal hides. The trusted side has the last word.
 pub fn is_wanted(guard: &Guard, argv: &[String], reading: &Reading) -> bool {
     let is_hidden = |sealed: &Sealed| argv.first().is_some_and(|name| sealed.hidden_tools.contains(name));
     let acts = || !reading.effects.is_empty() || needs_a_login(argv);
-    let always = has(reading, ActionType::Sudo) || has(reading, ActionType::Deploy);
+    let always = reading.has(ActionType::Sudo) || reading.has(ActionType::Deploy);
     guard.manifest.is_sealed
         && (always || acts())
         && sealed(guard).is_some_and(|sealed| always || is_hidden(sealed))
@@ -137,7 +133,7 @@ fn described(scene: &Scene, sealed: &Sealed, argv: Vec<String>, reading: &Readin
     let own_file = named
         .filter_map(|name| here.join(name).canonicalize().ok())
         .find(|path| path.is_file() && is_own(path));
-    let is_a_deploy = has(reading, ActionType::Deploy);
+    let is_a_deploy = reading.has(ActionType::Deploy);
     if let Some(file) = own_file.filter(|_| !is_a_deploy) {
         return Err(Code::Invalid
             .because(format_args!(

@@ -37,10 +37,8 @@ pub(crate) fn shim(guard: &Guard, name: &str, args: &[OsString]) -> Gated<u8> {
     let (commands, unshimmed) = run_inside(&scene, name, args, &call)?;
     if let (true, Call::Other(reading)) = (guard.manifest.is_sealed, &call) {
         let argv = [&[name.into()], args].concat();
-        let is_wanted = |found: &Found| {
-            found.reading.effects.iter().any(|effect| effect.action_type == ActionType::Deploy)
-        };
-        let runs_a_deploy = unshimmed.iter().filter_map(|&position| commands.get(position)).any(is_wanted);
+        let is_a_deploy = |found: &Found| found.reading.has(ActionType::Deploy);
+        let runs_a_deploy = unshimmed.iter().filter_map(|&position| commands.get(position)).any(is_a_deploy);
         if (runs_a_deploy || errand::is_wanted(guard, &text::lossy(&argv), reading))
             && let Some(status) = errand::run(&scene, &argv, reading, false, gate::patience()?)?
         {

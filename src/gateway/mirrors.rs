@@ -16,7 +16,7 @@ use crate::config::{Home, create_private_dir};
 use crate::error::{Code, Context, Result};
 use crate::files::entries;
 use crate::repo::{Git, Limits, RemoteRefs};
-use crate::seal::{installed, trusted_path};
+use crate::seal::TrustedPath;
 use crate::threads::lock;
 
 /// What forges keep for their pull requests, which can be many and can't be pushed to.
@@ -59,9 +59,9 @@ pub struct Mirror {
 /// A git that reads no config and no variable of the authority's user, and runs no hook. If the PATH has none that
 /// can be trusted, it fails to start.
 pub fn isolated_git(ceiling: &Home) -> Git {
-    let search = trusted_path(ceiling);
-    let git = Git::isolated(installed(ceiling, "git").unwrap_or("/nonexistent/git".into()));
-    let mut git = git.within(Limits::FOR_A_TRANSFER).with_var("PATH", search);
+    let search = TrustedPath::read(ceiling);
+    let git = Git::isolated(search.program("git").unwrap_or("/nonexistent/git".into()));
+    let mut git = git.within(Limits::FOR_A_TRANSFER).with_var("PATH", search.value());
     let patience = format!("http.lowSpeedTime={}", PATIENCE.as_secs());
     #[rustfmt::skip]
     let settings = [

@@ -53,7 +53,7 @@ pub fn file_ledger(person: &Person, site: &Site) -> Result<Filed> {
             swept?;
         }
     }
-    let closed = ceilings_own(person).filter_map(|mut steps| steps.pop()).chain([person.home.clone()]);
+    let closed = ceilings_own(person).chain([person.home.clone()]);
     ledgers.file(person, site, closed.collect())
 }
 

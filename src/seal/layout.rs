@@ -173,7 +173,7 @@ impl<'a> Layout<'a> {
         system::hide_sockets(&mut self.walls, &self.sockets);
 
         self.pin_the_way_to(&self.person.home);
-        for own in ceilings_own(self.person).filter_map(|mut steps| steps.pop()) {
+        for own in ceilings_own(self.person) {
             if self.walls.shows(&own) {
                 // Otherwise the agent could make it.
                 if !own.exists() {

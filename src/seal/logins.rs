@@ -5,12 +5,12 @@ use super::rules::{Login, Needs, RULES, logins};
 use crate::wire::Site;
 
 pub fn lent_logins(site: &Site) -> Vec<&'static Login> {
-    logins().filter(|login| site.lent.iter().any(|name| name == login.name)).collect()
+    logins().filter(|login| site.is_lent(login.name)).collect()
 }
 
 /// The logins that the person has, and that the agent is not lent.
 pub fn hidden_logins(person: &Person, site: &Site) -> Vec<&'static Login> {
-    let is_hidden = |login: &&Login| !site.lent.iter().any(|name| name == login.name);
+    let is_hidden = |login: &&Login| !site.is_lent(login.name);
     logins().filter(is_hidden).filter(|login| !login.tools.is_empty() && person.is_signed_in(login)).collect()
 }
 

@@ -39,4 +39,4 @@ pub use secrets::Scrubber;
 pub use site::walls_for_git;
 pub use system::OWN_DIR;
 pub use walls::{BARE_SYSTEM, Walls, What};
-pub use written::{Written, installed, trace, trusted_path};
+pub use written::{TrustedPath, Written, trace};

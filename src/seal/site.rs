@@ -23,7 +23,12 @@ fn refusal(path: &Path, why: &str) -> Error {
 }
 
 /// Ceiling's config and state, where they really are.
-pub fn ceilings_own(person: &Person) -> impl Iterator<Item = Vec<PathBuf>> {
+pub fn ceilings_own(person: &Person) -> impl Iterator<Item = PathBuf> {
+    ways_to_ceilings_own(person).filter_map(|mut steps| steps.pop())
+}
+
+/// For each, the links on the way, and last where it is.
+fn ways_to_ceilings_own(person: &Person) -> impl Iterator<Item = Vec<PathBuf>> {
     let (config, state) = (&person.ceiling.config, &person.ceiling.state);
     let paths = [config.clone(), state.clone(), config.join(POLICY_FILE), config.join(PERMISSIONS_FILE)];
     paths.into_iter().map(|path| trace(&path))
@@ -95,7 +100,7 @@ fn resolve(person: &Person, cwd: &Path, named: &Path) -> Result<PathBuf> {
 
 /// A directory above Ceiling's own is opened without them. A link to them couldn't be kept from being replaced.
 fn keep_ceiling_closed(person: &Person, writable: &[PathBuf], readable: &[PathBuf]) -> Result<()> {
-    for mut steps in ceilings_own(person) {
+    for mut steps in ways_to_ceilings_own(person) {
         let own = steps.pop().unwrap_or_default();
         if let Some(dir) = writable.iter().chain(readable).find(|dir| dir.starts_with(&own)) {
             return Err(
@@ -120,7 +125,7 @@ fn check_loan(person: &Person, name: &str) -> Result<()> {
     let is_a_file = || {
         let path = person.written.resolve(&person.in_home(name.as_ref()), &[]);
         path.is_some_and(|path| {
-            !path.is_dir() && !ceilings_own(person).flatten().any(|own| path.starts_with(own))
+            !path.is_dir() && !ways_to_ceilings_own(person).flatten().any(|own| path.starts_with(own))
         })
     };
     if logins().any(|login| login.name == name)
@@ -154,8 +159,7 @@ fn take_a_slot(site: &Path) -> Result<(PathBuf, File)> {
 /// Whether the agent sees the person's own file at `path`, because it is in the workspace or was opened.
 pub fn is_opened(person: &Person, site: &Site, path: &Path) -> bool {
     let is_closed = |dir: &PathBuf| path.starts_with(&person.home) && !dir.starts_with(&person.home);
-    let is_ceilings =
-        || ceilings_own(person).any(|steps| steps.last().is_some_and(|own| path.starts_with(own)));
+    let is_ceilings = || ceilings_own(person).any(|own| path.starts_with(own));
     site.writable.iter().chain(&site.readable).any(|dir| path.starts_with(dir) && !is_closed(dir))
         && !is_ceilings()
 }
@@ -172,10 +176,7 @@ pub fn walls_for_git(person: &Person, site: &Site) -> (Walls, PathBuf) {
     for dir in site.repository.iter().map(|it| &it.common_dir).chain([&site.workspace]) {
         walls.show(dir, dir);
     }
-    ceilings_own(person)
-        .filter_map(|mut steps| steps.pop())
-        .filter(|own| own.exists())
-        .for_each(|own| walls.hide(&own));
+    ceilings_own(person).filter(|own| own.exists()).for_each(|own| walls.hide(&own));
     super::system::hide_sockets(&mut walls, &[]);
     (walls, git)
 }

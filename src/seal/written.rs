@@ -126,21 +126,24 @@ impl Written {
     }
 }
 
-fn of_this_process(ceiling: &Home) -> Option<(Written, OsString)> {
-    let home =
-        std::env::home_dir().and_then(|home| home.canonicalize().ok()).unwrap_or("/nonexistent".into());
-    Written::read(ceiling, home).ok().zip(std::env::var_os("PATH"))
-}
-
 /// This process's PATH, less what an agent could have written. The authority may have been started from a shell
 /// with a project's virtual environment on it.
-pub fn trusted_path(ceiling: &Home) -> OsString {
-    let search = of_this_process(ceiling).map(|(written, search)| written.without(&search));
-    // An empty one means the current directory.
-    search.filter(|search| !search.is_empty()).unwrap_or("/nonexistent".into())
-}
+pub struct TrustedPath(Option<(Written, OsString)>);
 
-/// The first program by this name on [`trusted_path`].
-pub fn installed(ceiling: &Home, name: &str) -> Option<PathBuf> {
-    of_this_process(ceiling).and_then(|(written, search)| written.program(name, &search))
+impl TrustedPath {
+    pub fn read(ceiling: &Home) -> Self {
+        let home =
+            std::env::home_dir().and_then(|home| home.canonicalize().ok()).unwrap_or("/nonexistent".into());
+        Self(Written::read(ceiling, home).ok().zip(std::env::var_os("PATH")))
+    }
+
+    pub fn value(&self) -> OsString {
+        let search = self.0.as_ref().map(|(written, search)| written.without(search));
+        // An empty one means the current directory.
+        search.filter(|search| !search.is_empty()).unwrap_or("/nonexistent".into())
+    }
+
+    pub fn program(&self, name: &str) -> Option<PathBuf> {
+        self.0.as_ref().and_then(|(written, search)| written.program(name, search))
+    }
 }

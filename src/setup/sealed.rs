@@ -194,7 +194,7 @@ fn route_to(
             .iter()
             .flat_map(|it| by_path.iter().map(|&name| (&*it.common_dir, name)))
             .collect(),
-        has_own_ssh: site.lent.iter().any(|name| name == "ssh"),
+        has_own_ssh: site.is_lent("ssh"),
         reach: reach.clone(),
     };
     let routing = Routing::open(

@@ -41,6 +41,10 @@ impl Site {
         self.dir.join("home")
     }
 
+    pub fn is_lent(&self, name: &str) -> bool {
+        self.lent.iter().any(|lent| lent == name)
+    }
+
     pub fn can_write(&self, path: &std::path::Path) -> bool {
         self.writable.iter().any(|dir| path.starts_with(dir))
     }

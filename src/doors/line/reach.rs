@@ -18,8 +18,8 @@ pub fn meets_a_shim(guard: &Guard, commands: &[Found], position: usize, asking: 
         // What a package manager or a virtual environment puts first is a deploy tool or a runner, never git or sudo.
         let could_be_shadowed = || {
             let runs_others =
-                !found.reading.runs.is_empty() && !has(found, ActionType::Sudo) && found.name != "git";
-            runs_others || has(found, ActionType::Deploy) && !matches!(&*found.name, "gh" | "glab")
+                !found.reading.runs.is_empty() && !found.reading.has(ActionType::Sudo) && found.name != "git";
+            runs_others || found.reading.has(ActionType::Deploy) && !matches!(&*found.name, "gh" | "glab")
         };
         let on_our_path =
             found.place.route == Route::Same || found.place.route == Route::Prefixed && !could_be_shadowed();
@@ -52,17 +52,14 @@ pub(crate) fn meets_the_hook(
         && !push.request.plumbing
 }
 
-fn has(found: &Found, kind: ActionType) -> bool {
-    found.reading.effects.iter().any(|effect| effect.action_type == kind)
-}
-
 /// The literal sudo and deploy commands, if there are several. A person then answers once for them all, and
 /// doesn't leave the line stopped half-way.
 pub(crate) fn sudo_and_deploy_steps(
     commands: &[Found],
     of_note: &[usize],
 ) -> std::collections::BTreeSet<usize> {
-    let is_a_step = |found: &Found| has(found, ActionType::Sudo) || has(found, ActionType::Deploy);
+    let is_a_step =
+        |found: &Found| found.reading.has(ActionType::Sudo) || found.reading.has(ActionType::Deploy);
     let outermost_step =
         |position| and_outer(commands, position).filter(|(_, found)| is_a_step(found)).last();
     let literal = |found: &Found| found.exact && found.place.cwd_is_known;

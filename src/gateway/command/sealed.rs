@@ -56,7 +56,8 @@ pub struct Program {
 
 impl Program {
     pub fn find(cli: Cli, access: &Access) -> Option<Self> {
-        let find = |name| seal::installed(&access.gateway.home, name)?.canonicalize().ok();
+        let search = seal::TrustedPath::read(&access.gateway.home);
+        let find = |name| search.program(name)?.canonicalize().ok();
         Some(Self { cli, path: find(cli.name())?, git: find("git")? })
     }
 

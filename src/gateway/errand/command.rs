@@ -33,10 +33,6 @@ enum How {
     Sealed(Vec<&'static Login>),
 }
 
-fn has(found: &Found, kind: ActionType) -> bool {
-    found.reading.effects.iter().any(|effect| effect.action_type == kind)
-}
-
 /// `None` if there is no reason to run it anywhere but in the agent's own seal.
 fn how_to_run(command: &OutsideCommand, all: &[Found], person: &Person, site: &Site) -> Option<How> {
     let first = all.first()?;
@@ -45,10 +41,10 @@ fn how_to_run(command: &OutsideCommand, all: &[Found], person: &Person, site: &S
     let its_own: Vec<_> = hidden.iter().filter(|login| is_used_by(login, first)).collect();
     let is_lent =
         crate::seal::lent_logins(site).iter().any(|login| all.iter().any(|found| is_used_by(login, found)));
-    let deploys = all.iter().any(|found| has(found, ActionType::Deploy));
+    let deploys = all.iter().any(|found| found.reading.has(ActionType::Deploy));
     let acts = !first.reading.effects.is_empty() || needs_a_login(&command.argv);
     match () {
-        () if command.is_any_command || has(first, ActionType::Sudo) => Some(How::AsThePerson),
+        () if command.is_any_command || first.reading.has(ActionType::Sudo) => Some(How::AsThePerson),
         () if acts && its_own.iter().any(|login| login.is_the_machine) => Some(How::AsThePerson),
         () if is_lent => None,
         () if deploys => {
@@ -102,8 +98,8 @@ pub fn examine(
 
     let mut effects: Vec<Effect> = all.iter().flat_map(|found| found.reading.worded_effects()).collect();
     effects.iter_mut().for_each(|effect| (effect.push, effect.pull_request) = (None, None));
-    let is_sudo =
-        all.first().is_some_and(|first| has(first, ActionType::Sudo)) && !person.written.taints(&program);
+    let is_sudo = all.first().is_some_and(|first| first.reading.has(ActionType::Sudo))
+        && !person.written.taints(&program);
     if matches!(how, How::AsThePerson) && !is_sudo {
         let words = all.first().map(|first| first.reading.words.clone()).unwrap_or_default();
         effects.insert(

@@ -126,7 +126,7 @@ fn say_what_is_missing(layout: &Layout, harness: &Harness) {
         ));
     }
     let has_a_login = logins().any(|login| login.name == name && layout.person.is_signed_in(login));
-    let is_lent = layout.site.lent.iter().any(|lent| lent == name);
+    let is_lent = layout.site.is_lent(name);
     let has_a_key = harness.model_keys.iter().any(|key| layout.person.environment.get(key).is_some());
     if let Some(key) = harness.model_keys.first()
         && harness.sign_in.is_empty()
@@ -178,10 +178,7 @@ impl Shared {
         for rule in &harness.sign_in {
             for file in paths(layout, &[rule.file]) {
                 let Some((persons, agents)) = on_both_sides(layout, &file) else { continue };
-                if rule.is_a_clouds
-                    && !is_started
-                    && !layout.site.lent.iter().any(|name| name == harness.name)
-                {
+                if rule.is_a_clouds && !is_started && !layout.site.is_lent(harness.name) {
                     Entry::remove(&agents).context(agents.display())?;
                     continue;
                 }
