@@ -201,7 +201,10 @@ pub fn checkout_at(top: &Path, git: &Git, here: &dyn Whereabouts) -> Result<Vec<
     let submodules = submodules.filter_map(|entry| entry.splitn(2, |&byte| byte == b'\t').nth(1));
     let nested: BTreeSet<PathBuf> =
         submodules.map(|path| top.join(std::ffi::OsStr::from_bytes(path))).chain(files.clone()).collect();
-    for path in nested.iter().filter(|path| !path.is_symlink() && path.is_dir()) {
+    // A link on the way may lead out of the checkout.
+    for path in
+        nested.iter().filter(|path| path.is_dir() && path.canonicalize().is_ok_and(|real| real == **path))
+    {
         if !path.join(".git").exists() {
             // Git doesn't look into a submodule that isn't checked out.
             files.extend(files_under(path, path.display())?);

@@ -89,8 +89,8 @@ fn fresh_git_dir(git: &Git) -> Result<Variables> {
     std::fs::create_dir(own.join("info")).context("can't seal git")?;
     // An ignored file is never bound, whichever list names it.
     std::os::unix::fs::symlink(path("info/exclude")?, own.join("info/exclude")).context("can't seal git")?;
-    // With either attribute, a file can change and still look the same to git.
-    std::fs::write(own.join("info/attributes"), "* -ident -working-tree-encoding\n")
+    // With any of these attributes, a file can change and still look the same to git.
+    std::fs::write(own.join("info/attributes"), "* -ident -working-tree-encoding -text -eol -crlf\n")
         .context("can't seal git")?;
     git.bytes(&[
         "config",

@@ -103,6 +103,7 @@ person() {
   git commit -qm versioned
   git config include.path '~/more'
   changed 'echo "* ident" >.git/info/attributes; docker compose up --pull always' 'echo "\$Id: other \$" >versioned'
+  changed 'echo "* text" >.gitattributes; docker compose up --quiet-pull' 'sed -i "s/$/\r/" two'
   VERCEL_TOKEN=staging changed 'vercel deploy' 'export VERCEL_TOKEN=production'
   absent ~/mark
   same "$(wc -l <calls)" 2

@@ -90,6 +90,8 @@ person() {
   exits 0 agent 'git init -q n; mkdir l; echo $PWD/l >n/.git/objects/info/alternates'
   exits 0 agent 'rmdir l; ln -s ~/src/private/.git/objects l; readlink l >.git/objects/info/alternates'
   absent .git/objects/info/alternates
+  exits 0 agent 'mkdir -p a/b; ln -s a/b m; echo $PWD/m/../../private/.git/objects >.git/objects/info/alternates'
+  absent .git/objects/info/alternates
 
   git clone -q --shared . ../borrower
   (cd ../borrower && agent 'git clone -q . inner' && git -C inner log >/dev/null)

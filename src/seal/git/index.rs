@@ -36,9 +36,9 @@ pub fn paths(person: &Person, site: &Site, git_dir: &Path) -> Result<Paths> {
         let listed = match list(&git.with_var("GIT_DIR", git_dir)) {
             Ok(listed) => listed,
             // The fault may be the repository's, as where its config names a path in a home that isn't here.
-            Err(_) => match list(&apart_from_its_repository(&git, git_dir)?) {
+            Err(_) => match apart_from_its_repository(&git, git_dir).and_then(|git| list(&git)) {
                 Ok(listed) => listed,
-                Err(_) => return Ok(UNREAD),
+                Err(_) => return git.bytes(&["--version"]).map(|_| UNREAD),
             },
         };
         Ok(if listed.split(|&byte| byte == 0).any(leaves_the_checkout) { LEAD_OUTSIDE } else { 0 })

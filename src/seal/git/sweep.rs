@@ -184,7 +184,9 @@ impl<'a> Sweep<'a> {
                 // An earlier agent may have named a directory of its own, and made that a link since.
                 .filter_map(|store| self.person.written.resolve(&store, &[]));
             let real = resolve_links(&store);
-            !self.is_steered(&store) && (self.ledger.is_open(&real) || borrowed.any(|store| store == real))
+            !turns_back(store.strip_prefix(git_dir.join("objects")).unwrap_or(&store))
+                && !self.is_steered(&store)
+                && (self.ledger.is_open(&real) || borrowed.any(|store| store == real))
         };
         if now.as_ref() == noted || stores_in(git_dir, now.as_ref()).all(is_seen_already) {
             return Ok(());
@@ -345,6 +347,11 @@ impl<'a> Sweep<'a> {
         let content = lines().filter(|line| !runs_a_program(line)).flatten().copied().collect();
         self.put_back(&path, "the commands of an unfinished rebase", Some(&Entry::File { content, mode }))
     }
+}
+
+/// `name/..` leads elsewhere once a link takes the place of a directory by that name, or the other way round.
+fn turns_back(path: &Path) -> bool {
+    path.iter().skip_while(|part| *part == "..").any(|part| part == "..")
 }
 
 fn is_whole(git_dir: &Path) -> bool {
